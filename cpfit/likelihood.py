@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
@@ -99,6 +100,14 @@ class Likelihood:
             return self.values(parameters[None])[0]
         return self._sums.values(parameters, self.batch)
 
+    def of_some(self, sequences: np.ndarray) -> Likelihood:
+        """For calls and `values` on these sequences only. One may come several times."""
+        starts, lengths = self.rows.starts[sequences], self.rows.lengths[sequences]
+        rows = np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+        some = copy.copy(self)
+        some.batch, some._sums = Batch.of(self.rows.values[rows], lengths), self._sums
+        return some
+
     def checked(self, parameters: np.ndarray) -> np.ndarray:
         """Each log-likelihood, after making sure that it is finite and was compiled faithfully."""
         # The people at either end of each parameter are the likeliest to break a model.
@@ -125,6 +134,10 @@ class Likelihood:
         """Each trial's log-likelihood, choice probabilities and reports, under its own index."""
         names = result_names(self.model.task, self.model.agent, self.binding)
         return pd.DataFrame(self._detailed(parameters, self.batch), self.rows.table.index, names)
+
+    def of_each_trial(self, parameters: np.ndarray) -> np.ndarray:
+        """Only the log-likelihoods of `by_trial`, which compile far sooner."""
+        return self._sums.by_row(parameters, self.batch)[:, 0]
 
     @cached_property
     def _detailed(self) -> Rollout:

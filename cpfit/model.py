@@ -292,12 +292,12 @@ class Model:
         return Likelihood(model, trials, Binding(model.free, model.fixed, on_link_scale=True))
 
     def pymc_model(self, trials: Trials | Any, participants: Any = None) -> pm.Model:
-        """The hierarchical model that `fit` samples, to inspect or extend."""
-        from cpfit.inference.hierarchy import Hierarchy
+        """The hierarchical model whose posterior `fit` samples, to inspect or extend."""
+        from cpfit.inference.hierarchy import pymc_model
         from cpfit.inference.pilot import Pilot, prepare
 
         likelihood, design = prepare(*self.with_trials(trials, participants))
-        return Hierarchy(Pilot.of(likelihood, design, np.random.default_rng(0), None)).pymc_model
+        return pymc_model(Pilot.of(likelihood, design, np.random.default_rng(0), None))
 
     def estimate(
         self,

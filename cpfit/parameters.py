@@ -46,6 +46,12 @@ class Range:
             return self.lower + library.exp(x)
         return self.upper - library.exp(-x) if math.isfinite(self.upper) else x
 
+    def log_slope(self, x: Array) -> Array:
+        """Of `from_link`."""
+        if self.scale == "logit":
+            return math.log(self.upper - self.lower) + xp.log_softmax([0, x]).sum(axis=0)
+        return x * (math.isfinite(self.lower) - math.isfinite(self.upper))
+
 
 @dataclass(frozen=True)
 class Parameter:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from cpfit import xp
 from cpfit.agents.protocol import Agent, State
@@ -50,7 +49,7 @@ def costed_bayes(p: Values, ratio: float, length: int) -> list[Array]:
     """By backward induction from the last bead, expecting its own later choices to be noisy."""
     logits, later = [], None
     for beads in range(length, -1, -1):
-        first = expit(_log_odds(beads, ratio))
+        first = xp.sigmoid(_log_odds(beads, ratio))
         values = [-p.error_cost * (1 - first), -p.error_cost * first]
         if later is not None:
             same = first * ratio + (1 - first) * (1 - ratio)

@@ -1,5 +1,7 @@
 """The `cpfit` command, and how it ends."""
 
+import atexit
+import gc
 import importlib
 import warnings
 from typing import Any
@@ -61,3 +63,11 @@ def main() -> None:
 
     TASK is a name from `cpfit tasks`, or the path of a Python file that defines one.
     """
+
+
+def run() -> None:
+    """The installed command."""
+    # Searching the libraries' objects for garbage, as they load and at exit, takes half a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main()

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,6 +23,8 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 def read_delimited(text: str, name: str, expected: Collection[str], notes: list[str]) -> Sheet:
+    import clevercsv  # A tenth of a second, which commands that read no CSV are spared.
+
     sample = "".join(islice(_lines(text), ROWS_SEARCHED))[:20_000].replace("\0", "")
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","

@@ -52,9 +52,10 @@ class Rollout(Protocol):
 
 
 class Sums:
-    """Both ways to sum output 0 over each sequence. Each is compiled when it is first used."""
+    """The ways to sum output 0 over each sequence. Each is compiled when it is first used."""
 
     def __init__(self, recurrence: Recurrence) -> None:
+        self._recurrence = recurrence
         self._step: TracedStep | JaxTotal | StagedTotal
         try:
             self._step = _traced_if_small(recurrence) or _jax().JaxTotal(recurrence)
@@ -87,6 +88,13 @@ class Sums:
         if isinstance(step := self._step, TracedStep):
             return kernels.Values.of(step)
         return lambda draws, batch: np.array([step.values(draw, batch) for draw in draws])
+
+    @cached_property
+    def by_row(self) -> Rollout:
+        """The outputs that are summed."""
+        if isinstance(self._step, TracedStep):
+            return kernels.Rollout.of(self._step)
+        return rollout_for(self._recurrence)
 
 
 def rollout_for(recurrence: Recurrence) -> Rollout:

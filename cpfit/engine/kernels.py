@@ -6,12 +6,12 @@ wrappers keep to what Numba can compile, so Python and the samplers go through t
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cpfit.engine.batch import FIRST_ROW, LAYOUT_WIDTH, LENGTHS, LONGEST, MEMBERS, Batch
-from cpfit.engine.graph import Graph, TracedStep
+from cpfit.engine.graph import Graph, TracedStep, trace_function
 from cpfit.engine.loops import Sweep, write_rowwise
 from cpfit.engine.machine import MachineFunction
 from cpfit.engine.vector import LANES
@@ -41,7 +41,7 @@ class SweepKernel:
             len(sweep.step.nodes),
         )
 
-    def _scratch_maker(self) -> Callable[..., np.ndarray]:
+    def scratch_maker(self) -> Callable[..., np.ndarray]:
         n_parameters, n_columns = self.n_parameters, self.n_columns
         fixed_size, tape_width = self.fixed_size, self.tape_width
 
@@ -66,7 +66,7 @@ class SweepKernel:
         self, result: np.ndarray, parameters: np.ndarray, rows: np.ndarray, layout: np.ndarray
     ) -> None:
         parameters = np.ascontiguousarray(parameters, float)
-        scratch = self._scratch_maker()(parameters, rows, layout)
+        scratch = self.scratch_maker()(parameters, rows, layout)
         arrays = (layout, rows, parameters, scratch, result)
         self.function.link()(len(layout), *(array.ctypes for array in arrays))
 
@@ -83,7 +83,7 @@ class Total(SweepKernel):
         return cls._of(sweep, "totals", "gradients")
 
     def wrap(self, call: Any, jit: Any = lambda function: function) -> Callable[..., Any]:
-        checked_scratch = jit(self._scratch_maker())
+        checked_scratch = jit(self.scratch_maker())
 
         def total(parameters: Any, rows: Any, layout: Any) -> tuple[np.ndarray, np.ndarray]:
             scratch = checked_scratch(parameters, rows, layout)
@@ -160,18 +160,27 @@ class Rowwise:
         function = MachineFunction.of(write_rowwise(graph, output, widths), [*widths, "result"])
         return cls(function, (n_x, n_given, n_d_y), len(graph.outputs[output]))
 
-    def wrap(self, call: Any, jit: Any = lambda function: function) -> Callable[..., Any]:
-        (n_x, n_given, n_d_y), n_results = self.widths, self.n_results
+    @property
+    def check(self) -> Callable[..., None]:
+        n_x, n_given, n_d_y = self.widths
 
-        def rowwise(x: Any, given: Any, d_y: Any) -> np.ndarray:
+        def check(x: Any, given: Any, d_y: Any) -> None:
             count = x.shape[0]
             if count < 1 or x.shape[1] != n_x or given.shape != (count, n_given):
                 raise ValueError("The kernel was compiled for matrices of another shape")
             if n_d_y > 0 and d_y.shape != (count, n_d_y):
                 raise ValueError("The kernel was compiled for slopes of another shape")
-            result = np.empty((count, n_results))
+
+        return check
+
+    def wrap(self, call: Any, jit: Any = lambda function: function) -> Callable[..., Any]:
+        check, n_results = jit(self.check), self.n_results
+
+        def rowwise(x: Any, given: Any, d_y: Any) -> np.ndarray:
+            check(x, given, d_y)
+            result = np.empty((x.shape[0], n_results))
             call(
-                count,
+                x.shape[0],
                 np.ascontiguousarray(x).ctypes,
                 np.ascontiguousarray(given).ctypes,
                 np.ascontiguousarray(d_y).ctypes,
@@ -183,3 +192,13 @@ class Rowwise:
 
     def on_arrays(self, x: np.ndarray, given: np.ndarray, d_y: np.ndarray) -> np.ndarray:
         return self.wrap(self.function.link())(x, given, d_y)
+
+
+class Differentiable(NamedTuple):
+    forward: Rowwise
+    backward: Rowwise
+
+    @classmethod
+    def of(cls, function: Callable[[Any, Any], Any], n_x: int, n_given: int) -> "Differentiable":
+        graph = trace_function(function, n_x, n_given)
+        return cls(*(Rowwise.of(graph, n_x, n_given, pullback) for pullback in (False, True)))

@@ -7,7 +7,10 @@ from functools import partial
 from cpfit.engine.batch import FIRST_ROW, LAYOUT_WIDTH, LENGTHS, LONGEST, MEMBERS
 from cpfit.engine.graph import Graph, TracedStep
 from cpfit.engine.passes import Passes
-from cpfit.engine.vector import INTEGERS, LANES, ZERO, VectorCode
+from cpfit.engine.vector import FLOATS, INTEGERS, LANES, ZERO, VectorCode
+
+# A row waits for the last one's state, and longer if that has to pass through memory.
+_MOST_IN_REGISTERS = 32
 
 
 def _inputs(
@@ -77,6 +80,8 @@ class Sweep:
         self.code.scatter(self.code.load(total), self._rows_of("%totals", 1), 0)
 
     def _reserve(self, size: int) -> str:
+        if size <= _MOST_IN_REGISTERS:
+            return self.code.value(f"alloca [{size} x {FLOATS}], align 64")
         start, self._free = self._free, self.code.offset(self._free, size)
         self.fixed_size += size
         return start

@@ -43,6 +43,12 @@ class MachineFunction:
                 _LINKED[self.symbol] = engine, kind(address)
         return _LINKED[self.symbol][1]
 
+    @property
+    def address(self) -> int:
+        """In this process."""
+        self.link()
+        return llvm.address_of_symbol(self.symbol)
+
 
 def _compile(source: str) -> llvm.ExecutionEngine:
     llvm.initialize_native_target()
@@ -53,6 +59,9 @@ def _compile(source: str) -> llvm.ExecutionEngine:
         opt=2 if source.count("\n") <= _MOST_OPTIMISED_LINES else 0,
         jit=True,
     )
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), machine)
+    module, passes = llvm.parse_assembly(source), llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()  # Moves variables from the stack into registers.
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
     return engine

@@ -14,7 +14,7 @@ FLOATS, INTEGERS, FLAGS = (f"<{LANES} x {kind}>" for kind in ("double", "i64", "
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
-_INTRINSICS = {"sqrt": 1, "ceil": 1, "rint": 1, "fabs": 1, "fmuladd": 3}
+_INTRINSICS = {"sqrt": 1, "ceil": 1, "fabs": 1, "fmuladd": 3}
 # Each exp or log is some thirty instructions. Further ones are calls, which compile far sooner.
 _MOST_SPELLED_OUT = 400
 
@@ -87,10 +87,10 @@ class VectorCode:
         """The address `index * stride` items beyond `pointer`."""
         return self.value(f"getelementptr [{stride} x {kind}], ptr {pointer}, i64 {index}")
 
-    def load(self, pointer: str, index: int = 0, kind: str = FLOATS) -> str:
+    def load(self, pointer: str, index: int | str = 0, kind: str = FLOATS) -> str:
         return self.value(f"load {kind}, ptr {self.offset(pointer, index, kind=kind)}, align 8")
 
-    def store(self, value: str, pointer: str, index: int = 0, kind: str = FLOATS) -> None:
+    def store(self, value: str, pointer: str, index: int | str = 0, kind: str = FLOATS) -> None:
         self.do(f"store {kind} {value}, ptr {self.offset(pointer, index, kind=kind)}, align 8")
 
     def gather(self, rows: Sequence[str], column: int) -> str:
@@ -112,7 +112,7 @@ class VectorCode:
         return self.value(f"shufflevector {INTEGERS} {first}, {INTEGERS} poison, {mask}")
 
     def arithmetic(self, operation: str, x: str, y: str) -> str:
-        return self.value(f"f{operation} contract {FLOATS} {x}, {y}")
+        return self.value(f"f{operation} contract nsz {FLOATS} {x}, {y}")
 
     def compare(self, relation: str, x: str, y: str) -> str:
         return self.value(f"fcmp {relation} {FLOATS} {x}, {y}")
@@ -196,13 +196,14 @@ class VectorCode:
         # Beyond these limits the result is 0 or infinity in any case.
         x = self.select(self.compare("olt", x, constant(-750)), constant(-750), x)
         x = self.select(self.compare("ogt", x, constant(710)), constant(710), x)
-        n = self._intrinsic("rint", self.arithmetic("mul", x, constant(1 / math.log(2))))
+        # Adding 2^52 rounds n, and leaves it in the low bits.
+        rounded = self._intrinsic("fmuladd", x, constant(1 / math.log(2)), constant(2**52 + 2046))
+        n = self.arithmetic("sub", rounded, constant(2**52 + 2046))
         r = self._intrinsic("fmuladd", n, constant(-_LN2_HIGH), x)
         r = self._intrinsic("fmuladd", n, constant(-_LN2_LOW), r)
         result = self._polynomial(r, _EXP_SERIES)
-        # Adding 2^52 leaves n in the low bits. 2^n is applied in two halves, each of which
-        # is a normal number even where the result overflows or is subnormal.
-        exponents = self._as_integers(self.value(f"fadd {FLOATS} {n}, {constant(2**52 + 2046)}"))
+        # Each half of 2^n is a normal number, even where the result overflows or is subnormal.
+        exponents = self._as_integers(rounded)
         half = self._integer("lshr", exponents, 1)
         for exponent in (half, self._integer("sub", exponents, half)):
             scale = self._as_floats(self._integer("shl", exponent, 52))

@@ -1,6 +1,7 @@
 """Whether a posterior can be trusted, and what to try when it cannot."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ import xarray as xr
 from cpfit.inference.options import Run
 
 GROUP_R_HAT, GROUP_ESS, INDIVIDUAL_R_HAT, DIVERGENT_SHARE = 1.01, 400, 1.05, 0.001
+_PEOPLE_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,20 @@ class Convergence:
     """The group-level quantity with the smallest effective sample size."""
 
     @classmethod
-    def of(cls, posterior: xr.Dataset, diverging: xr.DataArray) -> "Convergence":
+    def of(cls, posterior: xr.Dataset, diverging: xr.DataArray, cores: int = 1) -> "Convergence":
         individual = [name for name in posterior if posterior[name].ndim > 2]
         group = posterior.drop_vars(individual)
         r_hat, ess = _extremes(r_hats(group), np.max), _extremes(az.ess(group), np.min)
-        # One variable at a time: ranking all the draws at once takes several times their memory.
-        personal = [np.max(r_hats(posterior[[name]])[name].values) for name in individual]
+        # In pieces: ranking all the draws at once takes several times their memory.
+        pieces = [
+            posterior[[name]].isel({posterior[name].dims[2]: slice(first, first + _PEOPLE_AT_ONCE)})
+            for name in individual
+            for first in range(0, posterior[name].shape[2], _PEOPLE_AT_ONCE)
+        ]
+        with ThreadPoolExecutor(cores) as pool:
+            personal = list(
+                pool.map(lambda piece: r_hats(piece).to_dataarray().values.max(), pieces)
+            )
         return cls(
             float(np.max(list(r_hat.values()))),
             float(np.min(list(ess.values()))),
@@ -69,8 +79,8 @@ class Convergence:
         return {"converged": not warning, "warning": warning, **asdict(self)}
 
     def next_run(self, last: Run) -> Run:
-        """Smaller steps after divergences; otherwise as many draws again as there are."""
-        draws = self.total_draws // last.chains
+        """Longer tuning, and smaller steps after divergences or else as many draws again."""
+        draws, last = self.total_draws // last.chains, last._replace(tune=max(300, last.tune))
         if not self.diverged:
             return last._replace(draws=draws)
         accept = max(0.95, round(1 - (1 - last.target_accept) / 4, 3))

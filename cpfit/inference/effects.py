@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpfit import xp
-from cpfit.engine.graph import trace_function
-from cpfit.engine.kernels import Rowwise
+from cpfit.engine.kernels import Differentiable
 from cpfit.xp import Array
 
 
@@ -58,6 +57,13 @@ class Effects:
             [_solve_transposed(parts.L, parts.offset + parts.point), parts.log_jacobian]
         )
 
+    def weighed(self, x: Array, H: Array) -> Array:
+        """The effects at the point z, and the log prior of z."""
+        coloured = self.coloured(x, H)
+        effects = coloured[:-1]
+        log_prior = self.log_prior(xp.concatenate([effects, x[self.size :]]), H)
+        return xp.concatenate([effects, log_prior + coloured[-1]])
+
     def whitened(self, x: Array, H: Array) -> Array:
         """z, where the point is the effects."""
         parts = self._parts(x, H)
@@ -82,9 +88,9 @@ class Effects:
 
 
 @cache
-def compiled(effects: Effects, method: str, pullback: bool = False) -> Rowwise:
+def compiled(effects: Effects, method: str) -> Differentiable:
     widths = 3 * effects.size + len(effects.partial_priors()), effects.size**2
-    return Rowwise.of(trace_function(getattr(effects, method), *widths), *widths, pullback)
+    return Differentiable.of(getattr(effects, method), *widths)
 
 
 class _Parts(NamedTuple):

@@ -98,7 +98,9 @@ def fit_model(model: Model, trials: Trials, options: Sampling) -> Fit:
 
 def _approximate(pilot: Pilot, rng: np.random.Generator) -> Result:
     found = laplace.approximate(pilot, rng)
-    groups = label_draws(pilot.design, found.group, found.effects)
+    groups = label_draws(
+        pilot.design, found.group, pilot.design.link_values(found.group, found.effects)
+    )
     # People are drawn independently given the group, so only the group level can fail to mix.
     level = groups["posterior"].drop_vars(list(pilot.design.common))
     convergence = Convergence.of(level, xr.DataArray(np.zeros(found.group.shape[:2])))
@@ -122,7 +124,7 @@ def _approximate(pilot: Pilot, rng: np.random.Generator) -> Result:
 def _nothing_to_fit(pilot: Pilot) -> Result:
     """A baseline such as guessing. Its draws are empty, but let it be compared like any fit."""
     shape = laplace.CHAINS, laplace.DRAWS
-    effects = np.zeros((*shape, len(pilot.design.people), 0))
-    groups = label_draws(pilot.design, np.zeros((*shape, 0)), effects)
+    values = np.zeros((*shape, len(pilot.design.units), 0))
+    groups = label_draws(pilot.design, np.zeros((*shape, 0)), values)
     convergence = Convergence(np.nan, np.nan, np.nan, 0, 0, "")
     return groups, convergence.diagnostics(""), {"sampler": "none", "runs": []}

@@ -12,9 +12,9 @@ import xarray as xr
 from pymc.step_methods.compound import BlockedStep
 from pytensor.compile import Mode
 
-from cpfit.inference.hierarchy import Hierarchy, Point
+from cpfit.inference.design import Design
 from cpfit.inference.options import Run
-from cpfit.inference.samplers import Report, Starts, sample_with_pymc
+from cpfit.inference.samplers import Point, PyMCSampler, Report
 
 # The likelihood takes nearly all of the time, so compiling the rest would only add a wait.
 _UNCOMPILED = {"mode": Mode("vm", "fast_compile")}
@@ -33,8 +33,8 @@ class EachPersonMetropolis(BlockedStep):
     name = "each_person_metropolis"
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"people_moved": (np.float64, [])}
 
-    def __init__(self, vars: list[Any], hierarchy: Hierarchy, model: pm.Model, **_: Any) -> None:
-        self.vars, self._design = vars, hierarchy.design
+    def __init__(self, vars: list[Any], design: Design, model: pm.Model, **_: Any) -> None:
+        self.vars, self._design = vars, design
         terms = model.logp([model["effects"], model["choices"]], sum=False)
         self._terms = model.compile_fn(terms, inputs=model.value_vars, **_UNCOMPILED)
 
@@ -61,22 +61,14 @@ def _log_t(values: np.ndarray) -> np.ndarray:
     return -(_TAILS + 1) / 2 * np.log1p(values**2 / _TAILS).sum(axis=1)
 
 
-class Metropolis:
-    def __init__(self, hierarchy: Hierarchy) -> None:
-        self.hierarchy = hierarchy
-
-    def prepare(self) -> None:
-        """There is nothing to compile."""
-
-    def sample(
-        self, run: Run, starts: Starts, cores: int, seed: int, report: Report
-    ) -> xr.DataTree:
-        hierarchy, model = self.hierarchy, self.hierarchy.pymc_model
-        personal = [model.rvs_to_values[model["effects"]]] if hierarchy.design.effects else []
-        group = [variable for variable in model.value_vars if variable not in personal]
-        example = starts(np.random.default_rng(seed))
+class Metropolis(PyMCSampler):
+    def steps(self, run: Run, example: Point) -> dict[str, Any]:
+        pilot, model = self.pilot, self.model
+        terms = len(pilot.design.terms)
+        group, personal = model.value_vars[:terms], model.value_vars[terms:]
+        axes = pilot.scores.to_group(pilot.mode)[1][:, None] * pilot.axes
         # Each number's spread while the others stand still, which is what a move has room for.
-        widths = np.diag(np.linalg.inv(hierarchy.group_covariance)) ** -0.5
+        widths = np.diag(np.linalg.inv(axes @ axes.T)) ** -0.5
         steps = [
             pm.Metropolis(
                 group,
@@ -89,10 +81,11 @@ class Metropolis:
             )
         ]
         if personal:
-            steps.append(EachPersonMetropolis(personal, hierarchy, model=model))
-        idata = sample_with_pymc(
-            hierarchy, run, starts, cores, seed, report, step=steps, compile_kwargs=_UNCOMPILED
-        )
+            steps.append(EachPersonMetropolis(personal, pilot.design, model=model))
+        return {"step": steps, "compile_kwargs": _UNCOMPILED}
+
+    def sample(self, run: Run, cores: int, seed: int, report: Report) -> xr.DataTree:
+        idata = super().sample(run, cores, seed, report)
         # Metropolis follows no trajectory, so none can diverge.
         never = np.zeros((run.chains, run.draws), bool)
         idata["sample_stats"]["diverging"] = xr.DataArray(never, dims=("chain", "draw"))

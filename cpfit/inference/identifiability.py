@@ -20,11 +20,7 @@ def confounds(likelihood: Likelihood) -> list[str]:
     point = np.random.default_rng(0).normal(model.prior_centre, 0.3) * np.ones(
         (len(likelihood.rows.starts), 1)
     )
-
-    def by_trial(values: np.ndarray) -> np.ndarray:
-        return likelihood.by_trial(values)["loglik"].to_numpy()
-
-    steps = _STEP * np.eye(len(names))
+    by_trial, steps = likelihood.of_each_trial, _STEP * np.eye(len(names))
     slopes = np.array([by_trial(point + s) - by_trial(point - s) for s in steps]).T / (2 * _STEP)
     sizes = np.linalg.norm(slopes, axis=0)
     inert = sizes < _FLAT

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from cpfit.inference.marginal import Noise, noise_for, site_errors
+from cpfit.inference.importance import heavy_tailed, log_excess
+from cpfit.inference.marginal import COSTLY_WORK, Noise, misses, noise_for, site_errors
 from cpfit.inference.pilot import Pilot
 
 CHAINS, DRAWS = 4, 300
@@ -46,11 +47,28 @@ def approximate(pilot: Pilot, rng: np.random.Generator) -> Approximation:
     fresh = noise_for(pilot, rng.spawn(1)[0], _MOST_EFFECT_DRAWS, evenly=True)
     weights = special.softmax(_errors(pilot, after, fresh) + moves)
     group, _ = pilot.scores.to_group(scores)
-    effects = rng.standard_normal((CHAINS, DRAWS, *pilot.design.spread_index.shape))
-    for index in np.ndindex(CHAINS, DRAWS):
-        mean, factor = pilot.sites.conditional(group[index])
-        effects[index] = mean + np.einsum("pi,pij->pj", effects[index], factor)
+    jobs = zip(group, rng.spawn(CHAINS), strict=True)
+    effects = np.array(pilot.in_threads(lambda job: _effects(pilot, *job), jobs))
     return Approximation(group, effects, float(1 / (weights @ weights) / _CHECKED_DRAWS))
+
+
+def _effects(pilot: Pilot, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(draw, person, effect) along one chain. Unless the likelihood is costly they get its skew:
+    each person's last whitened effects compete with fresh ones, by their importance weights."""
+    people, size = pilot.design.spread_index.shape
+    if not size or pilot.likelihood.work > COSTLY_WORK:
+        return np.array(
+            [pilot.sites.effects_at(g, rng.normal(size=(1, people, size)))[0] for g in group]
+        )
+    effects, z = np.zeros((len(group), people, size)), rng.standard_normal((1, people, size))
+    for draw, point in enumerate(group):
+        rivals = np.concatenate([z, heavy_tailed(rng, 4, people, size)[0]])
+        tried = pilot.sites.effects_at(point, rivals)
+        gain = misses(pilot, point, tried)
+        gain += rng.gumbel(size=gain.shape) - log_excess(np.vecdot(rivals, rivals), size)
+        winners = gain.argmax(axis=0), np.arange(people)
+        effects[draw], z = tried[winners], rivals[winners][None]
+    return effects
 
 
 def _corrected(pilot: Pilot, noise: Noise, crossed: int) -> tuple[Pilot, np.ndarray]:

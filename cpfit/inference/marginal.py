@@ -4,14 +4,15 @@ import numpy as np
 import xarray as xr
 from scipy import special, stats
 
-from cpfit.inference.pilot import Pilot, heavy_tailed
+from cpfit.inference.importance import heavy_tailed
+from cpfit.inference.pilot import Pilot
 
 type Noise = tuple[np.ndarray, np.ndarray]
 
 _GROUP_DRAWS = 400
 _FEWEST_DRAWS, _MOST_DRAWS = 32, 512
 _WORK_A_DRAW = 250_000_000  # Small studies and models can afford more draws of the effects.
-_COSTLY_WORK = _WORK_A_DRAW // 2  # Beyond this, a quarter of the group's draws must do.
+COSTLY_WORK = _WORK_A_DRAW // 2  # Beyond this, fewer draws must do.
 
 
 def noise_for(
@@ -25,13 +26,18 @@ def noise_for(
     return heavy_tailed(rng, draws, people, size, evenly)
 
 
+def misses(pilot: Pilot, group: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """(draw, person): the log of the true likelihood over the site."""
+    design = pilot.design
+    values = design.link_values(group, effects)
+    loglik = design.by_person(pilot.likelihood.values(values), axis=1)
+    return np.nan_to_num(loglik, nan=-np.inf) - pilot.sites(values)
+
+
 def site_errors(pilot: Pilot, group: np.ndarray, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
     """(person,): the log of the true marginal likelihood over the site's, and its MC variance."""
-    (z, log_weights), design = noise, pilot.design
-    mean, factor = pilot.sites.conditional(group)
-    values = design.link_values(group, mean + (z.transpose(1, 0, 2) @ factor).transpose(1, 0, 2))
-    loglik = design.by_person(pilot.likelihood.values(values), axis=1)
-    log_ratios = np.nan_to_num(loglik, nan=-np.inf) - pilot.sites(values) + log_weights
+    z, log_weights = noise
+    log_ratios = misses(pilot, group, pilot.sites.effects_at(group, z)) + log_weights
     top = log_ratios.max(axis=0)
     ratios = np.exp(log_ratios - top)
     average = ratios.mean(axis=0)
@@ -50,7 +56,7 @@ def marginal_log_likelihood(
     It is what ArviZ needs to leave out whole participants.
     """
     chains, draws, _ = group.shape
-    count = _GROUP_DRAWS // (4 if pilot.likelihood.work > _COSTLY_WORK else 1)
+    count = _GROUP_DRAWS // (4 if pilot.likelihood.work > COSTLY_WORK else 1)
     kept = np.arange(0, draws, max(1, chains * draws // count))
     points = group[:, kept].reshape(chains * len(kept), -1)
 

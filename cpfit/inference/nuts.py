@@ -1,6 +1,5 @@
-"""The exact fit: sample the PyMC model, and carry on until it converges."""
+"""The exact fit: sample the posterior, and carry on until it converges."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -8,16 +7,15 @@ import xarray as xr
 
 from cpfit.inference.convergence import Convergence
 from cpfit.inference.gradient_free import Metropolis
-from cpfit.inference.hierarchy import Hierarchy
 from cpfit.inference.options import Run, Sampling
 from cpfit.inference.pilot import Pilot
 from cpfit.inference.posterior import label_draws
-from cpfit.inference.samplers import Nutpie, PyMCNuts
+from cpfit.inference.samplers import REPORTED, Nutpie, PyMCSampler
 from cpfit.progress import Reporter
 
-_SAMPLERS: dict[str, type[Nutpie | PyMCNuts | Metropolis]] = {
+_SAMPLERS: dict[str, type[Nutpie | PyMCSampler]] = {
     "nutpie": Nutpie,
-    "pymc": PyMCNuts,
+    "pymc": PyMCSampler,
     "metropolis": Metropolis,
 }
 
@@ -26,11 +24,9 @@ def sample(
     pilot: Pilot, options: Sampling, rng: np.random.Generator, reporter: Reporter
 ) -> tuple[dict[str, xr.Dataset], dict[str, Any], dict[str, Any]]:
     """The groups of the fit's DataTree, its diagnostics, and what was run."""
-    hierarchy, start = Hierarchy(pilot), options.checked_start(pilot.design.model)
+    start = options.checked_start(pilot.design.model)
     name = options.sampler if pilot.likelihood.has_gradient else "metropolis"
-    sampler = _SAMPLERS[name](hierarchy)
-    reporter.say("Compiling the model. This takes longest the first time.")
-    sampler.prepare()
+    sampler = _SAMPLERS[name](pilot, start, rng)
     runs: list[Run] = [options.first_run]
     kept: dict[str, xr.Dataset] = {}
     while True:
@@ -38,19 +34,17 @@ def sample(
         description = f"Sampling {run.chains} chains of {run.draws} draws"
         with reporter.counting(description, run.chains * (run.tune + run.draws)) as report:
             idata = sampler.sample(
-                run,
-                lambda stream: hierarchy.starting_point(stream, start),
-                min(run.chains, options.cores or os.cpu_count() or 1),
-                int(rng.integers(2**31)),
-                report,
+                run, min(run.chains, pilot.cores), int(rng.integers(2**31)), report
             )
-        raw = (idata["posterior"].dataset[variable].values for variable in hierarchy.reported)
+        raw = (idata["posterior"].dataset[variable].values for variable in REPORTED)
         groups = label_draws(pilot.design, *raw) | {
             "sample_stats": idata["sample_stats"].to_dataset()
         }
         groups = {key: _joined(kept.get(key), group) for key, group in groups.items()}
         del idata, raw
-        convergence = Convergence.of(groups["posterior"], groups["sample_stats"]["diverging"])
+        convergence = Convergence.of(
+            groups["posterior"], groups["sample_stats"]["diverging"], pilot.cores
+        )
         if not convergence.faults or len(runs) == options.most_runs:
             done = {"sampler": name, "start": start, "runs": [run._asdict() for run in runs]}
             return groups, convergence.diagnostics(convergence.warning(run)), done

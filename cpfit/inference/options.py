@@ -22,9 +22,9 @@ class Run(NamedTuple):
     """One call of the sampler."""
 
     draws: int = 1000
-    tune: int = 300
+    tune: int = 100
     chains: int = 4
-    target_accept: float = 0.85
+    target_accept: float = 0.8
 
 
 MOST_RUNS = 4

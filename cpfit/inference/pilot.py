@@ -6,18 +6,18 @@ NUTS takes only its coordinates from it, so there a poor pilot costs time and ne
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import optimize, special
-from scipy.stats import qmc
+from scipy import optimize
 
 from cpfit.agents.steps import Binding
 from cpfit.inference.design import Design
+from cpfit.inference.importance import shared_noise, tempered
 from cpfit.inference.scores import Scores
 from cpfit.inference.sites import Sites
 from cpfit.likelihood import Likelihood
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from cpfit.data.trials import Trials
     from cpfit.model import Model
 
-_ROUNDS, _DRAWS_A_PARAMETER, _FEWEST_DRAWS = 12, 20, 64
+_FEWEST_ROUNDS, _MOST_ROUNDS, _DRAWS_A_PARAMETER, _FEWEST_DRAWS = 6, 20, 20, 64
 _NARROWEST_CAVITY = 0.2  # Against a tighter prior, noise would swamp what the data add.
 _LONGEST_STEP = 0.5
 
@@ -57,10 +57,15 @@ class Pilot:
     ) -> Pilot:
         start, cores = np.zeros(len(design.terms)), cores or os.cpu_count() or 1
         pilot = cls(likelihood, Sites.flat(design), Scores(design.terms), start, cores)
-        for round_ in range(_ROUNDS if design.terms else 0):
-            # Full steps find the posterior; short ones then average the noise away.
-            step = 1 if round_ < _ROUNDS // 2 else 0.4
-            pilot = replace(pilot, sites=pilot._refined(rng, step)).at_mode(_LONGEST_STEP)
+        if not design.terms:
+            return pilot
+        # Full steps find the posterior; short ones then average the noise away.
+        modes = [start]
+        while len(modes) <= _MOST_ROUNDS and (len(modes) <= _FEWEST_ROUNDS or _drifts(modes)):
+            pilot = pilot._refined(rng, 1).at_mode(_LONGEST_STEP)
+            modes.append(pilot.mode)
+        for _ in range(_FEWEST_ROUNDS):
+            pilot = pilot._refined(rng, 0.4).at_mode(_LONGEST_STEP)
         return pilot
 
     @property
@@ -93,6 +98,15 @@ class Pilot:
         values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
         return vectors / np.sqrt(np.maximum(values, 1))
 
+    def starting_group(self, rng: np.random.Generator, given: Mapping[str, float]) -> np.ndarray:
+        """Scattered more widely than the posterior, so R-hat can tell. `given` sets medians."""
+        scores = self.mode + 1.5 * self.axes @ rng.standard_normal(len(self.mode))
+        group, _ = self.scores.to_group(np.clip(scores, -5, 5))
+        for index, (parameter, name, prior) in enumerate(self.design.terms):
+            if name == "median" and parameter in given:
+                group[index] = prior.range.to_link(given[parameter])
+        return group
+
     def _cavity(self) -> tuple[np.ndarray, np.ndarray]:
         """(unit, parameter): the centre and width of what is believed without the unit's data."""
         design, count = self.design, len(self.design.coefficients)
@@ -104,68 +118,68 @@ class Pilot:
         width = np.sqrt(np.matvec(design.Z**2, variances))
         return design.X @ group[:count], np.maximum(width, _NARROWEST_CAVITY)
 
-    def _refined(self, rng: np.random.Generator, step: float) -> Sites:
-        """The sites, moved by `step` towards those that match each unit's posterior moments."""
+    def moments(self, widening: float = 1) -> tuple[np.ndarray, ...]:
+        """Each unit's cavity, and its mean and covariance where that is a standard normal."""
         sites, (centre, width) = self.sites, self._cavity()
-        size = width.shape[1]
-        # In units of the cavity's width, and from its centre, the cavity is a standard normal.
-        outer, identity = width[:, :, None] * width[:, None, :], np.eye(size)
-        covariance = np.linalg.inv(sites.precision * outer + identity)
+        width = widening * width
+        outer = width[:, :, None] * width[:, None, :]
+        covariance = np.linalg.inv(sites.precision * outer + np.eye(width.shape[1]))
         mean = np.matvec(covariance, width * (sites.shift - np.matvec(sites.precision, centre)))
+        return centre, width, mean, covariance
 
-        noise, log_weights = heavy_tailed(
-            rng, max(_FEWEST_DRAWS, _DRAWS_A_PARAMETER * size), 1, size
-        )
-        # Scaled to have exactly the right covariance, so that a flat likelihood gives a flat site.
-        noise = noise[:, 0]
-        scatter = noise.T @ (special.softmax(log_weights) * noise)
-        noise = noise @ np.linalg.inv(np.linalg.cholesky(scatter)).T
+    def _refined(self, rng: np.random.Generator, step: float) -> Pilot:
+        """With the sites moved by `step` towards those that match each unit's posterior moments."""
+        sites, (centre, width, mean, covariance) = self.sites, self.moments()
+        size = width.shape[1]
+        noise, log_weights = shared_noise(rng, max(_FEWEST_DRAWS, _DRAWS_A_PARAMETER * size), size)
         draws = mean[:, None] + noise @ np.linalg.cholesky(covariance).mT
         shares = np.array_split(centre + width * draws.transpose(1, 0, 2), min(self.cores, 8))
-        loglik = np.concatenate(self.in_threads(self.likelihood.values, shares))
-        gain = np.nan_to_num(loglik, nan=-1e12, neginf=-1e12) - (draws**2).sum(axis=2).T / 2
-        weights = _tempered(log_weights, gain + (noise**2).sum(axis=1, keepdims=True) / 2)
-        mean = np.vecmat(weights.T, draws)
+        loglik = np.concatenate(self.in_threads(self.likelihood.values, shares)).T
+        gain = np.nan_to_num(loglik, nan=-1e12, neginf=-1e12) - np.vecdot(draws, draws) / 2
+        weights = tempered(log_weights, gain + np.vecdot(noise, noise) / 2, len(noise) / 6)
+        mean = np.vecmat(weights, draws)
         deviations = draws - mean[:, None]
-        covariance = (deviations * weights.T[:, :, None]).mT @ deviations
+        covariance = (deviations * weights[:, :, None]).mT @ deviations
 
-        # A site that widened the prior could leave no proper Gaussian when the spread changes.
-        variances, axes = np.linalg.eigh(covariance)
-        gained = (axes * (1 / np.clip(variances, 1e-8, 1) - 1)[:, None, :]) @ axes.mT
-        precision = gained / outer
-        shift = np.matvec(gained + identity, mean) / width + np.matvec(precision, centre)
-        return Sites(
+        precision, shift, _, excess = site_of(centre, width, mean, covariance)
+        moved = Sites(
             self.design,
             sites.precision + step * (precision - sites.precision),
             sites.shift + step * (shift - sites.shift),
         )
+        tilt = self._pull_on_spreads(excess / width**2)
+        return replace(self, sites=moved, tilt=self.tilt + step * (tilt - self.tilt))
+
+    def _pull_on_spreads(self, excess: np.ndarray) -> np.ndarray:
+        """The slope that is lost where the sites understate each (unit, parameter)'s variance by
+        `excess` times the cavity's squared. Without it, weakly informed spreads sink to zero."""
+        design, (group, slopes) = self.design, self.scores.to_group(self.mode)
+        pulls = design.by_person(np.vecmat(excess, design.Z**2))
+        pulls *= np.exp(2 * group[design.spread_index])
+        return slopes * np.bincount(design.spread_index.ravel(), pulls.ravel(), len(group))
 
 
-def heavy_tailed(
-    rng: np.random.Generator, draws: int, people: int, size: int, evenly: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """(draw, person, size) from an even mixture of a standard and a wider normal, in opposite
-    pairs, and the log weights that make them stand for the standard normal.
+def _drifts(modes: list[np.ndarray]) -> bool:
+    """Whether the latest moves went one way, rather than to and fro."""
+    moves = np.diff(modes[-5:], axis=0)
+    return bool(np.linalg.norm(moves.sum(axis=0)) > max(0.05, 1.2 * np.linalg.norm(moves)))
 
-    Spread `evenly`, they are less noisy, but the pairs are no longer independent.
+
+def site_of(
+    centre: np.ndarray, width: np.ndarray, mean: np.ndarray, covariance: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The site that gives a cavity this mean and covariance, which are in the cavity's units.
+
+    Returns its precision and shift, the constant that makes it average 1 over the cavity, and
+    each parameter's variance that it leaves out.
     """
-    wide = min(1.8, 1 + 1.4 / np.sqrt(size))
-    half = rng.standard_normal((draws // 2, people, size))
-    if evenly:
-        # Each person's own random shift of one Sobol sequence, whose halves serve the two widths.
-        sequence = qmc.Sobol(size, rng=rng).random_base2((draws // 2).bit_length())[: draws // 2]
-        shares = (sequence.reshape(2, -1, 1, size) + rng.random((2, 1, people, size))) % 1
-        half = special.ndtri(shares.swapaxes(0, 1).reshape(half.shape).clip(1e-12, 1 - 1e-12))
-    half[::2] *= wide
-    noise = np.concatenate([half, -half])
-    excess = (noise**2).sum(axis=2) * (1 - wide**-2) / 2 - size * np.log(wide)
-    return noise, np.log(2) - np.logaddexp(0, excess)
-
-
-def _tempered(log_weights: np.ndarray, gain: np.ndarray) -> np.ndarray:
-    """Weights (draw, unit) that take in as much of `gain` as enough draws can vouch for."""
-    weights, unsettled = np.zeros_like(gain), np.arange(gain.shape[1])
-    for share in (*np.geomspace(1, 1e-3, 10), 0):
-        weights[:, unsettled] = special.softmax(log_weights + share * gain[:, unsettled], axis=0)
-        unsettled = unsettled[1 / (weights[:, unsettled] ** 2).sum(axis=0) < len(gain) / 6]
-    return weights
+    variances, axes = np.linalg.eigh(covariance)
+    # A site that widened the prior could leave no proper Gaussian when the spread changes.
+    kept = np.clip(variances, 1e-8, 1)
+    gained = (axes * (1 / kept - 1)[..., None, :]) @ axes.mT
+    precision = gained / (width[..., :, None] * width[..., None, :])
+    pull = np.matvec(gained, mean) + mean
+    shift = pull / width + np.matvec(precision, centre)
+    at_centre = np.vecdot(centre, shift - np.matvec(precision, centre) / 2)
+    level = -(np.log(kept).sum(axis=-1) + np.vecdot(mean, pull)) / 2 - at_centre
+    return precision, shift, level, np.matvec(axes**2, np.maximum(variances - 1, 0))

@@ -17,13 +17,12 @@ type Quantity = tuple[dict[str, str], np.ndarray]
 type Cell = dict[str, float]
 
 
-def label_draws(design: Design, group: np.ndarray, effects: np.ndarray) -> dict[str, xr.Dataset]:
-    """A fit's groups of draws, from (chain, draw, term) and (chain, draw, person, effect)."""
+def label_draws(design: Design, group: np.ndarray, values: np.ndarray) -> dict[str, xr.Dataset]:
+    """A fit's groups of draws, from (chain, draw, term) and (chain, draw, unit, parameter)."""
     level = _GroupLevel(design, group)
     names = list(design.common)
     posterior = label_group(design, group)
     axis = "participant" if design.units.shape[1] == 1 else "unit"
-    values = design.link_values(group, effects)
     for column, parameter in enumerate(design.model.free):
         posterior[parameter.name] = (*DRAWS, axis), parameter.range.from_link(values[..., column])
     posterior.coords["participant"] = axis, np.array(design.units["participant"].tolist())

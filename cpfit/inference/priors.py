@@ -100,6 +100,15 @@ class Prior:
         """On the link scale."""
         return self.family == "Around" or (self.family == "Normal" and self.range == Range())
 
+    def to_unbounded(self, link_value: Array) -> Array:
+        """To the link scale of its own bounds, on which a sampler can move freely."""
+        if self.bounds == self.range:
+            return link_value
+        return self.bounds.to_link(self.range.from_link(link_value))
+
+    def from_unbounded(self, x: Array) -> Array:
+        return x if self.bounds == self.range else self.range.to_link(self.bounds.from_link(x))
+
     @property
     def pymc_arguments(self) -> list[float]:
         first, *others = self.arguments.values()

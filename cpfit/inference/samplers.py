@@ -1,121 +1,70 @@
-"""Run NUTS on the PyMC model, by nutpie or by PyMC's own sampler."""
+"""Run NUTS, by nutpie or by PyMC's own sampler."""
 
 import itertools
-import math
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import nutpie
 import pymc as pm
-import pytensor.tensor as pt
 import xarray as xr
-from pymc.pytensorf import rewrite_pregrad
-from pytensor.compile import Mode
-from pytensor.link.numba.dispatch.basic import numba_njit
-from pytensor.link.numba.linker import NumbaLinker
 
-from cpfit.inference.hierarchy import Hierarchy, Point
+from cpfit.inference.density import Density
+from cpfit.inference.mixtures import Mixtures
 from cpfit.inference.options import Run
+from cpfit.inference.pilot import Pilot
 
-type Starts = Callable[[np.random.Generator], Point]
+REPORTED = ("group", "link_values")
+"""The variables whose draws every sampler returns."""
+
+type Point = dict[str, np.ndarray]
 type Report = Callable[[int], None]
 """Is told how many draws, tuning included, all chains have made."""
 
-
-class _ThreadedLinker(NumbaLinker):
-    """Lets go of Python's lock, so that nutpie's chains run side by side."""
-
-    def jit_compile(self, fn_and_cache: Any) -> Any:
-        function, key = fn_and_cache
-        return numba_njit(function.py_func, final_function=True, cache=bool(key), nogil=True)
-
-
-# Many fits of one form, to whatever data, compile once in each process.
-_COMPILED: dict[Hashable, tuple[Any, Any]] = {}
-
-
-def _compile(model: pm.Model, reported: Sequence[str]) -> tuple[Any, Any]:
-    """From the free values to the log density and each gradient, and to the reported values."""
-    logp, inputs = rewrite_pregrad(model.logp()), model.value_vars
-    values = model.replace_rvs_by_values([model[name] for name in reported])
-    how = {"mode": Mode(_ThreadedLinker(), "fast_run"), "on_unused_input": "ignore"}
-    with model:
-        density = pm.compile(inputs, [logp, *pt.grad(logp, inputs)], **how)
-        return density, pm.compile(inputs, values, **how)
+# A trajectory turns after 15 steps of any size from 0.21 to 0.45, so longer ones only diverge more.
+_LONGEST_STEP = 0.28
 
 
 class Nutpie:
-    """nutpie's own `compile_pymc_model` also works on this model, but wraps it in code that
-    takes several seconds to compile and is never cached. Here it calls the cached function."""
+    def __init__(self, pilot: Pilot, start: Mapping[str, float], rng: np.random.Generator) -> None:
+        self.pilot, self.start = pilot, start
+        self.density = Density(pilot, Mixtures.of(pilot, rng))
 
-    def __init__(self, hierarchy: Hierarchy) -> None:
-        self.hierarchy = hierarchy
-        self.model = hierarchy.pymc_model
+    def _starting_position(self, seed: int) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        # nutpie's first metric comes from the gradient here, and is right if that is 1 in size.
+        z = rng.choice([-1.0, 1.0], self.pilot.design.spread_index.shape)
+        return self.density.position(self.pilot.starting_group(rng, self.start), z)
 
-    def _flat(self, point: Point) -> np.ndarray:
-        return np.concatenate([point[variable.name].ravel() for variable in self.model.value_vars])
+    def _recorder(self, *seeds: int) -> Callable[[np.ndarray], Point]:
+        workspace, rng = self.density.workspace(), np.random.default_rng(seeds)
 
-    def prepare(self) -> None:
-        if self.hierarchy.form not in _COMPILED:
-            _COMPILED[self.hierarchy.form] = _compile(self.model, self.hierarchy.reported)
-        example = self.hierarchy.starting_point(np.random.default_rng(0), {})
-        shapes = [example[variable.name].shape for variable in self.model.value_vars]
-        ends = np.cumsum([0, *map(math.prod, shapes)])
-        data = self.hierarchy.data()
+        def record(position: np.ndarray) -> Point:
+            workspace(position)
+            return self.density.draw(workspace.values, rng)
 
-        def with_data(function: Any) -> Callable[[np.ndarray], Any]:
-            call, arrays = function.vm.jit_fn, [data[v.name] for v in function.get_shared()]
-            parts = list(zip(ends, ends[1:], shapes, strict=False))
-            return lambda x: call(*[x[a:b].reshape(shape) for a, b, shape in parts], *arrays)
+        return record
 
-        self._density, self._expand = map(with_data, _COMPILED[self.hierarchy.form])
-        for function in (self._density, self._expand):
-            function(self._flat(example))  # Numba compiles now, not in a chain's thread.
-
-    def sample(
-        self, run: Run, starts: Starts, cores: int, seed: int, report: Report
-    ) -> xr.DataTree:
+    def sample(self, run: Run, cores: int, seed: int, report: Report) -> xr.DataTree:
         # A long kernel needs more stack than the 2 MB that Rust gives a thread.
         os.environ.setdefault("RUST_MIN_STACK", str(64 * 2**20))
-        density, expand, names = self._density, self._expand, self.hierarchy.reported
-        # nutpie adapts a diagonal metric. The group level, which comes first in the vector,
-        # is strongly correlated, so it moves along the axes that the pilot found.
-        axes = np.linalg.cholesky(self.hierarchy.group_covariance)
-        size = len(axes)
-
-        def unrotated(position: np.ndarray) -> np.ndarray:
-            return np.concatenate([axes @ position[:size], position[size:]])
-
-        def logp(position: np.ndarray) -> tuple[float, np.ndarray]:
-            value, *slopes = density(unrotated(position))
-            gradient = np.concatenate(slopes, axis=None)
-            gradient[:size] = gradient[:size] @ axes
-            return float(value), gradient
-
-        def values(position: np.ndarray) -> dict[str, np.ndarray]:
-            draws = expand(unrotated(position))
-            return {name: np.array(draw) for name, draw in zip(names, draws, strict=True)}
-
-        def start(seed: int) -> np.ndarray:
-            position = self._flat(starts(np.random.default_rng(seed)))
-            position[:size] = np.linalg.solve(axes, position[:size])
-            return position
-
-        first = start(0)
+        design = self.pilot.design
         compiled = nutpie.compiled_pyfunc.from_pyfunc(
-            len(first),
-            lambda: logp,
-            lambda *_: values,
-            [np.dtype(float)] * len(names),
-            [draw.shape for draw in values(first).values()],
-            list(names),
-            make_initial_point_fn=start,
+            self.density.size,
+            self.density.workspace,
+            self._recorder,
+            [np.dtype(float)] * len(REPORTED),
+            [(len(design.terms),), design.X.shape[:2]],
+            list(REPORTED),
+            make_initial_point_fn=self._starting_position,
         )
         return nutpie.sample(
             compiled,
             **run._asdict(),
+            # The posterior is nearly a standard normal, whose part of the motion is known exactly.
+            exact_normal_trajectory=True,
+            max_step_size=_LONGEST_STEP if run.target_accept >= Run().target_accept else np.pi,
             cores=cores,
             seed=seed,
             save_warmup=False,
@@ -127,49 +76,46 @@ class Nutpie:
         ).wait()
 
 
-class PyMCNuts:
-    def __init__(self, hierarchy: Hierarchy) -> None:
-        self.hierarchy = hierarchy
+class PyMCSampler:
+    """NUTS on the PyMC model, unless a subclass has other `steps`."""
 
-    def prepare(self) -> None:
-        """PyMC compiles as it starts."""
+    def __init__(self, pilot: Pilot, start: Mapping[str, float], rng: np.random.Generator) -> None:
+        from cpfit.inference.hierarchy import pymc_model
 
-    def sample(
-        self, run: Run, starts: Starts, cores: int, seed: int, report: Report
-    ) -> xr.DataTree:
-        options = {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": run.target_accept}
-        return sample_with_pymc(self.hierarchy, run, starts, cores, seed, report, **options)
+        self.pilot, self.start, self.model = pilot, start, pymc_model(pilot)
 
+    def steps(self, run: Run, example: Point) -> dict[str, Any]:
+        return {"nuts_sampler": "pymc", "init": "adapt_diag", "target_accept": run.target_accept}
 
-def sample_with_pymc(
-    hierarchy: Hierarchy,
-    run: Run,
-    starts: Starts,
-    cores: int,
-    seed: int,
-    report: Report,
-    **how: Any,
-) -> xr.DataTree:
-    model, made = hierarchy.pymc_model, itertools.count(1)
-    # PyMC takes starting values before its transforms.
-    untransformed = model.compile_fn(
-        model.replace_rvs_by_values(model.free_RVs), inputs=model.value_vars, mode="FAST_COMPILE"
-    )
-    points = (untransformed(starts(rng)) for rng in np.random.default_rng(seed).spawn(run.chains))
-    idata = pm.sample(
-        run.draws,
-        tune=run.tune,
-        chains=run.chains,
-        model=model,
-        initvals=[dict(zip(model.free_RVs, point, strict=True)) for point in points],
-        var_names=hierarchy.reported,
-        cores=1 if hierarchy.likelihood.uses_jax else cores,
-        random_seed=seed,
-        quiet=True,
-        compute_convergence_checks=False,
-        callback=lambda **_: report(next(made)),
-        **how,
-    )
-    if idata.posterior["group"].shape[:2] != (run.chains, run.draws):
-        raise KeyboardInterrupt  # PyMC swallows it, and returns the draws so far.
-    return idata
+    def starting_point(self, rng: np.random.Generator) -> Point:
+        design, group = self.pilot.design, self.pilot.starting_group(rng, self.start)
+        parts = [t.prior.to_unbounded(x) for t, x in zip(design.terms, group, strict=True)]
+        parts.append(rng.standard_normal(design.spread_index.shape))
+        return {v.name: np.array(x) for v, x in zip(self.model.value_vars, parts, strict=False)}
+
+    def sample(self, run: Run, cores: int, seed: int, report: Report) -> xr.DataTree:
+        model, made = self.model, itertools.count(1)
+        points = [self.starting_point(rng) for rng in np.random.default_rng(seed).spawn(run.chains)]
+        # PyMC takes starting values before its transforms.
+        untransformed = model.compile_fn(
+            model.replace_rvs_by_values(model.free_RVs),
+            inputs=model.value_vars,
+            mode="FAST_COMPILE",
+        )
+        idata = pm.sample(
+            run.draws,
+            tune=run.tune,
+            chains=run.chains,
+            model=model,
+            initvals=[dict(zip(model.free_RVs, untransformed(p), strict=True)) for p in points],
+            var_names=REPORTED,
+            cores=1 if self.pilot.likelihood.uses_jax else cores,
+            random_seed=seed,
+            quiet=True,
+            compute_convergence_checks=False,
+            callback=lambda **_: report(next(made)),
+            **self.steps(run, points[0]),
+        )
+        if idata.posterior["group"].shape[:2] != (run.chains, run.draws):
+            raise KeyboardInterrupt  # PyMC swallows it, and returns the draws so far.
+        return idata

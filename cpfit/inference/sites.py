@@ -8,8 +8,6 @@ import numpy as np
 from cpfit.inference.design import Design
 from cpfit.inference.effects import compiled
 
-_TRUST = 0.8  # Slightly weakened sites diverge less in the tails, and mix no worse.
-
 
 @dataclass(frozen=True)
 class Sites:
@@ -26,9 +24,6 @@ class Sites:
         """Sites that say nothing, which give the usual non-centred form."""
         units, parameters, _ = design.X.shape
         return cls(design, np.zeros((units, parameters, parameters)), np.zeros((units, parameters)))
-
-    def weakened(self) -> "Sites":
-        return Sites(self.design, _TRUST * self.precision, _TRUST * self.shift)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(draw, person): the log site at these (draw, unit, parameter) values."""
@@ -54,18 +49,15 @@ class Sites:
         H, c, K = self.on_effects
         shift = c - (K.reshape(c.size, -1) @ group[: K.shape[2]]).reshape(c.shape)
         x = np.concatenate([c, shift, group[self.design.scale_index]], axis=1)
-        return compiled(self.design.structure, method, pullback).on_arrays(
-            x, H, np.ones((len(H), 1))
-        )
+        kernel = compiled(self.design.structure, method)[pullback]
+        return kernel.on_arrays(x, H, np.ones((len(H), 1)))
 
-    def conditional(self, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each person, effects = mean + z @ factor, with a standard normal z."""
-        size = len(self.design.effects)
-        if not size:
-            people = len(self.on_effects[0])
-            return np.zeros((people, 0)), np.zeros((people, 0, 0))
+    def effects_at(self, group: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """(draw, person, effect): those that the sites imply, where z is a standard normal."""
+        if not (size := len(self.design.effects)):
+            return z
         rows = self._apply("conditional", group).reshape(-1, size + 1, size)
-        return rows[:, 0], rows[:, 1:]
+        return rows[:, 0] + (z.transpose(1, 0, 2) @ rows[:, 1:]).transpose(1, 0, 2)
 
     def log_marginals(self, group: np.ndarray) -> np.ndarray:
         """(person,): the log of the site's mean over the person's effects."""

@@ -105,14 +105,14 @@ def test_options_reach_the_sampler(cohort):
 
 
 def test_starting_values_reach_the_sampler(cohort, monkeypatch):
-    def stop(self, run, starts, *_):
-        raise StopIteration(starts(np.random.default_rng(0)))
+    def stop(self, *_):
+        raise StopIteration(self._recorder(0)(self._starting_position(0)))
 
     monkeypatch.setattr(samplers.Nutpie, "sample", stop)
     with pytest.raises((StopIteration, RuntimeError)) as stopped:
         cohort.model.fit(cohort.trials, start={"hazard": 0.3})
     point = (stopped.value.__cause__ or stopped.value).args[0]
-    assert special.expit(point["normal_0"][1]) == pytest.approx(0.3)
+    assert special.expit(point["group"][1]) == pytest.approx(0.3)
 
 
 @pytest.mark.parametrize(

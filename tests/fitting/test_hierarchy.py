@@ -13,13 +13,11 @@ from scipy import special, stats
 import cpfit
 from cpfit.inference import ops
 from cpfit.inference.effects import Effects
-from cpfit.inference.hierarchy import Hierarchy
-from cpfit.inference.pilot import Pilot, prepare
 
 
 @pytest.fixture(scope="module")
 def hierarchy(cohort):
-    return Hierarchy(Pilot.of(*prepare(cohort.model, cohort.trials), np.random.default_rng(0), 1))
+    return cohort.model.pymc_model(cohort.trials)
 
 
 def test_the_density_is_the_plain_hierarchy_after_a_change_of_variables(cohort):
@@ -41,11 +39,15 @@ def test_the_density_is_the_plain_hierarchy_after_a_change_of_variables(cohort):
     logp = pymc_model.compile_logp(mode="FAST_COMPILE")
     rng = np.random.default_rng(1)
     point = {
-        "normal_0": np.array([1.2, 0.25, 0.3]),  # precision, its slope, and stickiness
-        "beta_1_logodds__": np.array([-2.0, 0.7]),  # hazard, and (correlation + 1) / 2
-        "halfnormal_2_log__": np.array([-0.5]),
-        "gamma_3_log__": np.array([-1.0]),
+        "policy_precision_term_0": 1.2,
+        "policy_precision_term_1": 0.25,  # the slope
+        "hazard_term_2_logodds__": -2.0,
+        "stickiness_term_3": 0.3,
+        "policy_precision_term_4_log__": -0.5,  # the spreads
+        "hazard_term_5_log__": -1.0,
+        "policy_precision_term_6_logodds__": 0.7,  # (correlation + 1) / 2
     }
+    point = {name: np.array(value) for name, value in point.items()}
     z = point["effects_whitened__"] = rng.normal(size=(12, 2))
     effects, *individual = values(point)
     age = stats.zscore(people["age"], ddof=1)
@@ -63,7 +65,7 @@ def test_the_density_is_the_plain_hierarchy_after_a_change_of_variables(cohort):
         model.loglik(cohort.trials, truth.melt("participant", var_name="parameter"))["loglik"].sum()
         + stats.multivariate_normal(cov=covariance).logpdf(effects).sum()
         + np.linalg.slogdet(np.stack(columns, axis=2))[1].sum()
-        + stats.norm([np.log(3), 0, 0], [1, 1, 2]).logpdf(point["normal_0"]).sum()
+        + stats.norm([np.log(3), 0, 0], [1, 1, 2]).logpdf([1.2, 0.25, 0.3]).sum()
         + stats.beta(2, 8).logpdf(shares[0])
         + np.log(shares * (1 - shares)).sum()
         + stats.halfnorm.logpdf(spreads[0])
@@ -94,7 +96,7 @@ def test_each_block_of_correlations_is_uniform_over_valid_matrices():
 def test_the_pymc_model_can_draw_from_its_prior(hierarchy):
     prior = pm.sample_prior_predictive(
         500,
-        hierarchy.pymc_model,
+        hierarchy,
         var_names=["effects", "group"],
         random_seed=0,
         compile_kwargs={"mode": "FAST_COMPILE"},
@@ -118,7 +120,7 @@ def test_pymcs_own_nuts_runs_in_forked_and_spawned_workers(method, hierarchy, fi
         tune=150,
         chains=2,
         cores=2,
-        model=hierarchy.pymc_model,
+        model=hierarchy,
         nuts_sampler="pymc",
         mp_ctx=method,
         random_seed=0,
@@ -137,19 +139,14 @@ def test_the_sampler_option_chooses_pymcs_own_nuts(cohort, fit):
     assert_agrees(other.posterior, fit)
 
 
-def test_nutpie_compiles_the_model_and_swaps_its_data(hierarchy, fit):
-    compiled = nutpie.compile_pymc_model(hierarchy.pymc_model)
+def test_nutpie_compiles_the_model_as_it_does_any_other(hierarchy, fit):
+    compiled = nutpie.compile_pymc_model(hierarchy)
     options = {"draws": 300, "tune": 200, "chains": 2, "seed": 0, "progress_bar": False}
     assert_agrees(nutpie.sample(compiled, **options).posterior, fit)
-    data = hierarchy.data().items()
-    nothing_scored = {name: 0 * value for name, value in data if name.startswith(("rows", "site"))}
-    nothing_scored["rows"][:, 0] = 1
-    prior = nutpie.sample(compiled.with_data(**nothing_scored), **options).posterior
-    assert prior["normal_0"][..., 1].std() == pytest.approx(1, abs=0.2)
 
 
-def test_the_cache_key_follows_the_kernel_and_the_code_around_it(hierarchy, cohort, monkeypatch):
-    op = ops.TotalOp(hierarchy.likelihood.kernel)
+def test_the_cache_key_follows_the_kernel_and_the_code_around_it(cohort, monkeypatch):
+    op = ops.TotalOp(cohort.model.likelihood(cohort.trials).kernel)
     other = cpfit.Model("reversal", fix={"outcome_accuracy": 0.7}).likelihood(cohort.trials)
     key = ops.cache_key(op)
     assert key == ops.cache_key(ops.TotalOp(cohort.model.likelihood(cohort.trials).kernel))
