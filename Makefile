@@ -5,7 +5,12 @@ NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 12))
 PYTHON ?= $(shell for python in python3 python3.12 python3.13 python3.14 python; do \
 	$$python -c '$(NEW_ENOUGH)' >/dev/null 2>&1 && echo $$python && break; done)
 
-.PHONY: install demo test lint docs
+# Benchmarks get CmdStan from conda-forge, unless CMDSTAN names one or there is no micromamba.
+STAN := $(if $(CMDSTAN),,$(if $(shell command -v micromamba),$(abspath $(VENV))/stan))
+WITH_STAN := $(if $(STAN),micromamba run --prefix $(STAN))
+OUT ?= bench.json
+
+.PHONY: install demo test lint docs bench
 
 install: $(READY)
 
@@ -35,3 +40,14 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: export CPFIT_DATA ?= $(abspath $(wildcard ../shared/data))
+bench: $(READY) $(STAN:%=%/.ready)
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	$(WITH_STAN) $(BIN)/python benchmarks/converged.py "$(OUT)"
+
+# What all Stan models share is built here, so that it does not count against the first.
+%/stan/.ready:
+	micromamba create --yes --quiet --prefix $(STAN) --channel conda-forge cmdstan
+	$(WITH_STAN) make -s -C $(STAN)/bin/cmdstan STAN_NO_RANGE_CHECKS=1 src/cmdstan/main_nochecks.o
+	@touch $@

@@ -226,8 +226,10 @@ def xlogy(x: Array, y: Array) -> Array:
 
 
 def entropy(p: Array) -> Array:
-    """In nats, over axis 0."""
+    """In nats, of the distributions over axis 0."""
     p = array(p)
+    if p.dtype == object and p.ndim == 1 and sum(isinstance(x, Symbol) or x != 0 for x in p) == 1:
+        return 0.0  # The only outcome that is ever possible must be certain.
     # The floor changes no probability above 1e-284, and is cheaper than xlogy's guard.
     return -array(p * log(p + 1e-300)).sum(axis=0)
 
@@ -254,7 +256,11 @@ def _shifted(logits: Array, allowed: Array) -> tuple[Array, Array]:
     # Rounding has no slope, so the gradient does not pass through the shift, where it
     # would only cancel.
     shift = where(anything, ceil(largest(masked)), 0)
-    return shift, log(exp(masked - shift).sum(axis=0) + (1 - anything))
+    terms = exp(masked - shift)
+    if terms.dtype == object:  # Compiled code is spared those that are never allowed.
+        never = [isinstance(x, float) and x == -math.inf for x in masked.flat]
+        terms[np.reshape(never, terms.shape)] = 0.0
+    return shift, log(terms.sum(axis=0) + (1 - anything))
 
 
 def logsumexp(logits: Array, allowed: Array = 1) -> Array:

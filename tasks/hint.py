@@ -37,7 +37,7 @@ SCRIPT = (
     Choose("choice1"),
     See("hint"),
     See("outcome", after=SIDES),
-    Choose("choice2"),
+    Choose("choice2", among_levels=True),
     See("outcome", after=SIDES),
 )
 PARAMETERS = (

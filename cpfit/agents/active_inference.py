@@ -141,6 +141,8 @@ def _choose(episode: Episode, trial: Trial, event: Choose) -> None:
     plan = episode.plan()
     log_action = plan.log_action[np.array(positions)]
     if event.among_levels or (episode.strays and len(positions) < len(actions)):
+        if plan.action_logits is not None:
+            log_action = plan.action_logits[np.array(positions)]
         possible = xp.greater(log_action, -np.inf)
         log_action = xp.log_softmax(xp.where(possible, log_action, 0), possible)
     choice = trial.choose(role, log_action)

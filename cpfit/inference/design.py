@@ -130,7 +130,7 @@ class Design:
     def _first_units(self) -> np.ndarray:
         return np.flatnonzero(np.diff(self.person, prepend=-1))
 
-    @property
+    @cached_property
     def people(self) -> list[str]:
         return self.units["participant"].iloc[self._first_units].tolist()
 

@@ -80,7 +80,9 @@ class MeanFieldEpisode(Episode):
         terms = planning.policy_terms(self.arrays, self.belief, len(self.actions), step)
         scores = self._scores(terms)
         plan = planning.decide(self.pomdp, len(self.actions), terms, scores, self.precision)
-        return plan._replace(log_action=self._log_action(plan.log_policy, scores))
+        return plan._replace(
+            log_action=self._log_action(plan.log_policy, scores), action_logits=None
+        )
 
     def _log_action(self, log_policy: Array, scores: Scores) -> Array:
         pomdp, alpha, floor = self.pomdp, self.pomdp.action_precision, math.log(FLOOR)

@@ -60,6 +60,8 @@ class Plan(NamedTuple):
     """Gamma, after any updating."""
     F: Array = None
     """(policy,): the variational free energy of this trial's observations so far."""
+    action_logits: Array = None
+    """`log_action` plus a constant, where that is less work."""
 
 
 type LookAhead = Callable[[Arrays, Belief, int, int], tuple[Belief, Terms]]
@@ -215,5 +217,7 @@ def decide(
         return Plan(terms, scores.G, log_policy, None, precision)
     pooled, possible = action_logits(pomdp, move, logits, scores.is_open)
     log_action = xp.log_softmax(pomdp.action_precision * pooled, possible)
-    log_action = with_lapses(log_action, pomdp.lapse)
-    return Plan(terms, scores.G, log_policy, log_action, precision)
+    plan = Plan(terms, scores.G, log_policy, with_lapses(log_action, pomdp.lapse), precision)
+    if plan.log_action is not log_action:
+        return plan
+    return plan._replace(action_logits=xp.where(possible, pomdp.action_precision * pooled, -np.inf))

@@ -166,8 +166,8 @@ def _prior_cohorts(design: Design, draws: int, rng: np.random.Generator) -> Iter
     sites = Sites.flat(design)
     groups, _ = Scores(design.terms).to_group(rng.standard_normal((draws, len(design.terms))))
     for group in groups:
-        mean, factor = sites.conditional(group)
-        yield design.link_values(group, mean + np.vecmat(rng.standard_normal(mean.shape), factor))
+        z = rng.standard_normal((1, *design.spread_index.shape))
+        yield design.link_values(group, sites.effects_at(group, z)[0])
 
 
 def _check(
