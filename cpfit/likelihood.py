@@ -132,17 +132,17 @@ class Likelihood:
 
     def by_trial(self, parameters: np.ndarray) -> pd.DataFrame:
         """Each trial's log-likelihood, choice probabilities and reports, under its own index."""
-        names = result_names(self.model.task, self.model.agent, self.binding)
-        return pd.DataFrame(self._detailed(parameters, self.batch), self.rows.table.index, names)
+        rollout, names = self._detailed
+        return pd.DataFrame(rollout(parameters, self.batch), self.rows.table.index, names)
 
     def of_each_trial(self, parameters: np.ndarray) -> np.ndarray:
         """Only the log-likelihoods of `by_trial`, which compile far sooner."""
         return self._sums.by_row(parameters, self.batch)[:, 0]
 
     @cached_property
-    def _detailed(self) -> Rollout:
-        recurrence = replaying(self.model.task, self.model.agent, self.binding, detailed=True)
-        return rollout_for(recurrence)
+    def _detailed(self) -> tuple[Rollout, list[str]]:
+        step = self.model.task, self.model.agent, self.binding
+        return rollout_for(replaying(*step, detailed=True)), result_names(*step)
 
     def _explain(self, parameters: np.ndarray, person: int) -> NoReturn:
         by_trial = self.eager(parameters, person)

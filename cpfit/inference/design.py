@@ -268,6 +268,15 @@ class Design:
             values[..., column] += effect.weights * effects[..., self.person, index]
         return values
 
+    def draw_from_prior(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A group level, and (unit, parameter) values under it, both on the link scale."""
+        group = np.array(
+            [t.prior.range.to_link(t.prior.quantile(rng.random())) for t in self.terms]
+        )
+        root = self.structure.correlation_root(group[len(self.coefficients + self.spreads) :])
+        scores = rng.standard_normal(self.spread_index.shape) @ np.array(root, float).T
+        return group, self.link_values(group, np.exp(group[self.spread_index]) * scores)
+
     def notes(self) -> list[str]:
         """How the formulas were understood."""
         notes = [covariate.note for covariate in self.covariates.values()]

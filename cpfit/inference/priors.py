@@ -4,6 +4,7 @@ import ast
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +115,7 @@ class Prior:
         first, *others = self.arguments.values()
         return [self.range.to_link(first) if self.family == "Around" else first, *others]
 
-    @property
+    @cached_property
     def _frozen(self) -> Any:
         from scipy import stats
 

@@ -22,8 +22,12 @@ type Point = dict[str, np.ndarray]
 type Report = Callable[[int], None]
 """Is told how many draws, tuning included, all chains have made."""
 
-# A trajectory turns after 15 steps of any size from 0.21 to 0.45, so longer ones only diverge more.
-_LONGEST_STEP = 0.28
+
+def _longest_step(target_accept: float) -> float:
+    """A trajectory turns after 15 steps of any size from 0.21 to 0.45, so by default the longer
+    ones are ruled out: they only diverge more. Rejections go with the square of the step."""
+    rejections = (1 - target_accept) / (1 - Run().target_accept)
+    return 0.28 * np.sqrt(rejections) if rejections <= 1 else np.pi
 
 
 class Nutpie:
@@ -64,7 +68,7 @@ class Nutpie:
             **run._asdict(),
             # The posterior is nearly a standard normal, whose part of the motion is known exactly.
             exact_normal_trajectory=True,
-            max_step_size=_LONGEST_STEP if run.target_accept >= Run().target_accept else np.pi,
+            max_step_size=_longest_step(run.target_accept),
             cores=cores,
             seed=seed,
             save_warmup=False,

@@ -107,8 +107,8 @@ def _inference(fit: Fit) -> Iterator[str]:
     else:
         run, sizes = sampling["runs"][-1], fit.posterior.sizes
         yield (
-            f"The model was built in PyMC (Abril-Pla et al., 2023) and sampled with "
-            f"{_SAMPLERS[sampling['sampler']]}: {counted(sizes['chain'], 'chain')} of "
+            "The priors were stated in PyMC (Abril-Pla et al., 2023), and the posterior sampled "
+            f"with {_SAMPLERS[sampling['sampler']]}: {counted(sizes['chain'], 'chain')} of "
             f"{sizes['draw']:,} draws, after {run['tune']:,} tuning steps"
             + f" at a target acceptance of {run['target_accept']}"
             * (sampling["sampler"] != "metropolis")

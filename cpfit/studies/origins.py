@@ -26,12 +26,8 @@ def draw_from_prior(model: Model, units: pd.DataFrame, rng: np.random.Generator)
     places = units.reindex(columns=["participant", "session", "block"], fill_value="")
     people = units.drop(columns="session", errors="ignore").groupby("participant").first()
     design = Design.of(model, Trials(model.task, places.assign(missed=False), {}, people=people))
-    group = np.array([t.prior.range.to_link(t.prior.quantile(rng.random())) for t in design.terms])
-    partials = group[len(design.coefficients + design.spreads) :]
-    root = design.structure.correlation_root(list(partials))
-    scores = rng.standard_normal(design.spread_index.shape)
-    effects = np.exp(group[design.spread_index]) * (scores @ np.array(root, float).T)
-    links = design.link_values(group, effects)[design.unit_of_trial]
+    group, links = design.draw_from_prior(rng)
+    links = links[design.unit_of_trial]
     parameters = {p.name: p.range.from_link(x) for p, x in zip(model.free, links.T, strict=True)}
     terms = label_group(design, group[None, None]).values()
     return Drawn(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,8 @@ from cpfit.data.messages import listed
 from cpfit.data.trials import Trials
 from cpfit.data.writing import write_csv
 from cpfit.errors import ModelError
-from cpfit.inference.design import Design
 from cpfit.inference.fit import Fit
 from cpfit.inference.pilot import prepare
-from cpfit.inference.scores import Scores
-from cpfit.inference.sites import Sites
 from cpfit.likelihood import Likelihood
 from cpfit.model import Model
 from cpfit.output import PREDICTIVE_FILES, whole_results
@@ -153,21 +150,13 @@ def prior_predictive(
     schedules = Schedules.of(trials, schedule, model.reset, model.task)
     likelihood, design = prepare(model, trials)
     seed = _seed(random_seed)
-    cohorts = _prior_cohorts(design, draws, np.random.default_rng([seed, 1]))
+    rng = np.random.default_rng([seed, 1])
+    cohorts = (design.draw_from_prior(rng)[1] for _ in range(draws))
     return _check("prior", likelihood, schedules, cohorts, seed)
 
 
 def _seed(given: int | None) -> int:
     return int(np.random.default_rng().integers(2**31)) if given is None else given
-
-
-def _prior_cohorts(design: Design, draws: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """(unit, parameter) on the link scale, from the whole hierarchy with its formulas."""
-    sites = Sites.flat(design)
-    groups, _ = Scores(design.terms).to_group(rng.standard_normal((draws, len(design.terms))))
-    for group in groups:
-        z = rng.standard_normal((1, *design.spread_index.shape))
-        yield design.link_values(group, sites.effects_at(group, z)[0])
 
 
 def _check(
