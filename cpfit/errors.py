@@ -4,7 +4,11 @@ import difflib
 import sysconfig
 import traceback
 from collections.abc import Iterable
+from numbers import Integral
 from pathlib import Path
+
+LARGEST_COUNT = 100_000
+"""Of fits, replicates or simulated cohorts."""
 
 
 class CpfitError(ValueError):
@@ -30,6 +34,12 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
     choices = f"Choose from: {', '.join(names)}." if names else "There are none."
     return f"There is no {kind} {name!r}.{guess} {choices}"
+
+
+def require_count(name: str, value: object, least: int, most: int = LARGEST_COUNT) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ModelError(f"{name}={value}: give a whole number from {least} to {most:,}.")
+    return int(value)
 
 
 def place_in(error: BaseException) -> str:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cpfit.cli.config import Callback, pairs
+from cpfit.cli.config import Callback
+from cpfit.cli.options import Flags, gathered, named_values
 from cpfit.data.columns import GAP_RULES, MISSED_RULES
 
 if TYPE_CHECKING:
@@ -38,20 +39,18 @@ def _repeated(metavar: str, help: str) -> dict[str, Any]:
     return _single(metavar, help) | {"multiple": True}
 
 
-def _named(metavar: str, help: str) -> dict[str, Any]:
-    return _repeated(metavar, help) | {"callback": pairs}
-
-
 def _rule(rules: dict[str, str], subject: str) -> dict[str, Any]:
     meanings = "; ".join(f"{rule}: {meaning}" for rule, meaning in rules.items())
     how = {"type": click.Choice(list(rules)), "default": next(iter(rules)), "show_default": True}
     return how | {"help": f"{subject} ({meanings})."}
 
 
-# For each argument of `read_trials`: its flag, and how click takes it.
-OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "columns": ("--column", _named("ROLE=HEADER", "The column that holds a role.")),
-    "codes": ("--codes", _named("ROLE=A,B,...", "How a role's levels are spelled, in order.")),
+OPTIONS: Flags = {
+    "columns": ("--column", named_values("The column that holds a role.", "ROLE=HEADER")),
+    "codes": (
+        "--codes",
+        named_values("How a role's levels are spelled, in order.", "ROLE=A,B,..."),
+    ),
     "missing_codes": (
         "--missing-codes",
         _repeated("[ROLE=]A,B,...", "Values that mean no answer, such as -1,999."),
@@ -78,12 +77,21 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "--file-name",
         _single("TEMPLATE", 'What the files\' names say, as in "{participant}_day{session}".'),
     ),
-    "fill": ("--fill", _named("HEADER=down|up", "Copy a column's values into its blank cells.")),
-    "count": ("--count", _named("NAME=CONDITION", "Add a running count of the rows that meet it.")),
-    "pair": ("--pair", _named("HEADER=A,B,...", "Join the rows of a trial, by their stages.")),
+    "fill": (
+        "--fill",
+        named_values("Copy a column's values into its blank cells.", "HEADER=down|up"),
+    ),
+    "count": (
+        "--count",
+        named_values("Add a running count of the rows that meet it.", "NAME=CONDITION"),
+    ),
+    "pair": (
+        "--pair",
+        named_values("Join the rows of a trial, by their stages.", "HEADER=A,B,..."),
+    ),
     "derive": (
         "--derive",
-        _named("NAME=EXPRESSION", 'Make a column from others, as in "outcome=points > 0".'),
+        named_values('Make a column from others, as in "outcome=points > 0".', "NAME=EXPRESSION"),
     ),
 }
 
@@ -91,15 +99,12 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 def data_options(command: Callback) -> Callback:
     """Add FILE... and the data options, and pass the command `data`."""
 
-    @functools.wraps(command)
-    def with_data(files: tuple[Path, ...], **others: Any) -> Any:
-        options = {name: others.pop(name) for name in OPTIONS}
-        return command(data=Data(files, options), **others)
-
-    decorated: Callback = with_data
-    for name, (flag, how) in reversed(OPTIONS.items()):
-        decorated = click.option(flag, name, **how)(decorated)
-    paths = click.Path(path_type=Path)
-    return click.argument("files", metavar="FILE...", nargs=-1, required=True, type=paths)(
-        decorated
+    @click.argument(
+        "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
     )
+    @gathered("reading", OPTIONS)
+    @functools.wraps(command)
+    def with_data(files: tuple[Path, ...], reading: dict[str, Any], **others: Any) -> Any:
+        return command(data=Data(files, reading), **others)
+
+    return with_data

@@ -7,8 +7,14 @@ import click
 
 from cpfit.cli.config import config_option
 from cpfit.cli.data_options import Data, data_options
-from cpfit.cli.options import gathered, hierarchy_options, output_options, sampling_options, say
-from cpfit.cli.predict import SCHEDULE
+from cpfit.cli.options import (
+    SCHEDULE,
+    gathered,
+    hierarchy_options,
+    output_options,
+    sampling_options,
+    say,
+)
 from cpfit.cli.typed import typed_command
 from cpfit.output import FIT_FILES
 

@@ -1,4 +1,4 @@
-"""The options for the model, the sampler and the output folder."""
+"""The options that several commands share."""
 
 import functools
 from collections.abc import Callable
@@ -96,6 +96,21 @@ SAMPLING: Flags = {
     "sampler": ("--sampler", {"metavar": "nutpie|pymc", "help": "Whose NUTS. Default: nutpie."}),
     **SEED,
 }
+SCHEDULE: Flags = {
+    "schedule": (
+        "--schedule",
+        named_values(
+            "The columns that hold the task's hidden truth, as in good=correct.",
+            "NAME=HEADER[,HEADER...]",
+        ),
+    )
+}
+# Not --draws, which in a config file belongs to the sampler.
+PLAYING: Flags = {
+    **SCHEDULE,
+    "draws": ("--replicates", {"type": int, "help": "Simulated cohorts. Default: 200."}),
+    **SEED,
+}
 _VALUES: Flags = {
     "constants": ("--set", named_values("Give everybody this value.")),
     "table": (
@@ -108,6 +123,9 @@ _VALUES: Flags = {
 }
 
 sampling_options = gathered("sampling", SAMPLING)
+_overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace earlier results in that folder."
+)
 
 
 def model_options(command: Callback, flags: Flags = MODEL) -> Callback:
@@ -151,13 +169,45 @@ def output_options(names: tuple[str, ...]) -> Callable[[Callback], Callback]:
             type=click.Path(path_type=Path),
             help="The folder for the results.",
         )
-        @click.option("--overwrite", is_flag=True, help="Replace earlier results in that folder.")
+        @_overwrite_option
         @functools.wraps(command)
         def with_room(out: Path, overwrite: bool, **others: Any) -> Any:
             from cpfit.output import require_room
 
             require_room(out, names, overwrite)
             return command(out=out, overwrite=overwrite, **others)
+
+        return with_room
+
+    return decorate
+
+
+def saved_fit_options(names: tuple[str, ...]) -> Callable[[Callback], Callback]:
+    """Like `output_options`, for results about the fit in DIR, which by default go beside it."""
+
+    def decorate(command: Callback) -> Callback:
+        @click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
+        @click.option(
+            "--task",
+            metavar="FILE",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="The task's Python file, if it is your own. "
+            "Opening a fit never runs code by itself.",
+        )
+        @click.option(
+            "--out",
+            metavar="DIR",
+            type=click.Path(path_type=Path),
+            help="The folder for the results. Default: the fit's.",
+        )
+        @_overwrite_option
+        @functools.wraps(command)
+        def with_room(folder: Path, out: Path | None, overwrite: bool, **others: Any) -> Any:
+            from cpfit.output import require_room
+
+            out = out or (folder if folder.is_dir() else folder.parent)
+            require_room(out, names, overwrite)
+            return command(folder=folder, out=out, overwrite=overwrite, **others)
 
         return with_room
 

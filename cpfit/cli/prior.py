@@ -9,7 +9,6 @@ import cpfit
 from cpfit.cli import options
 from cpfit.cli.config import config_option
 from cpfit.cli.data_options import Data, data_options
-from cpfit.cli.predict import PLAYING
 from cpfit.output import PREDICTIVE_FILES
 
 
@@ -17,7 +16,7 @@ from cpfit.output import PREDICTIVE_FILES
 @config_option
 @options.hierarchy_options
 @data_options
-@options.gathered("playing", PLAYING)
+@options.gathered("playing", options.PLAYING)
 @options.output_options(PREDICTIVE_FILES)
 def command(
     model: cpfit.Model, data: Data, playing: dict[str, Any], out: Path, overwrite: bool

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import cpfit
-from cpfit.cli import options, predict
+from cpfit.cli import options
 from cpfit.cli.config import config_option
 from cpfit.output import REGRESSOR_FILES, whole_results
 
@@ -16,18 +16,14 @@ _AVERAGING: options.Flags = {
 
 @click.command("regressors")
 @config_option
-@predict.fit_argument
-@predict.task_file_option
 @options.gathered("averaging", _AVERAGING)
-@predict.beside_the_fit
-@predict.overwrite_option
+@options.saved_fit_options(REGRESSOR_FILES)
 def command(
-    folder: Path, task: Path | None, averaging: dict[str, Any], out: Path | None, overwrite: bool
+    folder: Path, task: Path | None, averaging: dict[str, Any], out: Path, overwrite: bool
 ) -> None:
     """Write each trial's beliefs, errors and surprise, for fMRI or EEG."""
     from cpfit.data.writing import write_csv
 
-    out = predict.folder_for(folder, out, REGRESSOR_FILES, overwrite)
     fit = cpfit.load_fit(folder, task)
     table = cpfit.regressors(fit, **averaging)
     with whole_results(out, REGRESSOR_FILES, overwrite) as scratch:

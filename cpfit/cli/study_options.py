@@ -8,8 +8,7 @@ import click
 
 from cpfit.cli import options
 from cpfit.cli.config import Callback
-from cpfit.cli.options import Flags, named_values
-from cpfit.cli.predict import SCHEDULE
+from cpfit.cli.options import SCHEDULE, Flags, named_values
 from cpfit.cli.typed import typed_command
 
 

@@ -15,8 +15,6 @@ from cpfit.data.people import People
 from cpfit.errors import DataError, unknown
 from cpfit.task import Task
 
-__all__ = ["MISSED_RULES", "Trials"]
-
 
 @dataclass(frozen=True)
 class Trials:

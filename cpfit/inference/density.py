@@ -12,15 +12,14 @@ transformation of Wang, Jones and Meng (2022).
 from functools import cache
 
 import numpy as np
-from scipy import optimize
 
 from cpfit import xp
 from cpfit.engine.chain import Chain, Slots, Workspace
 from cpfit.engine.kernels import Differentiable
 from cpfit.inference.effects import compiled
+from cpfit.inference.group_axes import GroupAxes
 from cpfit.inference.mixtures import COMPONENTS, Mixtures
 from cpfit.inference.pilot import Pilot
-from cpfit.inference.pymc_priors import log_density
 from cpfit.xp import Array
 
 
@@ -30,7 +29,8 @@ class Density:
         design, chain = pilot.design, self._chain
         terms, people = len(design.terms), len(design.people)
         self._position = chain.slots(np.zeros(terms + design.spread_index.size))
-        self._group, log_prior = self._add_group(self._position[:terms])
+        self._axes = GroupAxes(pilot)
+        self._group, log_prior = self._axes.add(chain, self._position[:terms])
 
         # Everybody's first copy, and then the further ones of the people who are split.
         self._split = design.person[mixtures.units]
@@ -56,9 +56,7 @@ class Density:
         return self._chain.workspace(self._position, self._log_density)
 
     def position(self, group: np.ndarray, z: np.ndarray) -> np.ndarray:
-        goal = self._unbounded(group)
-        marginal = optimize.newton(lambda t: _bent(t, *self._bends) - goal, np.zeros(len(goal)))
-        return np.concatenate([np.linalg.solve(self._root, marginal), z], axis=None)
+        return np.concatenate([self._axes.position(group), z], axis=None)
 
     def draw(self, values: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """On the link scale, from the values of a workspace."""
@@ -67,39 +65,6 @@ class Density:
         picked[self._split] = np.take_along_axis(self._copies, component[:, None], axis=1)[:, 0]
         rows = self._first_row[picked][self._pilot.design.person] + self._place
         return {"group": values[self._group], "link_values": values[self._values[rows]]}
-
-    def _unbounded(self, group: np.ndarray) -> np.ndarray:
-        terms = self._pilot.design.terms
-        return np.array([t.prior.to_unbounded(x) for t, x in zip(terms, group, strict=True)])
-
-    def _add_group(self, position: Slots) -> tuple[Slots, Slots]:
-        """The group level on the link scale, and the log prior of its position."""
-        pilot, priors = self._pilot, [term.prior for term in self._pilot.design.terms]
-        sd = np.linalg.norm(pilot.axes, axis=1)
-        self._root = np.linalg.cholesky(pilot.axes @ pilot.axes.T) / sd[:, None]
-        # Each term is bent as its normal scores are, which straightens a spread's long tail.
-        centre = np.clip(pilot.mode, -5, 5)
-        low, middle, high = (
-            self._unbounded(
-                pilot.scores.to_group(centre + side * np.minimum(2 * sd, 6 - abs(centre)))[0]
-            )
-            for side in (-1, 0, 1)
-        )
-        slope = (high - low) / 4
-        bend = np.clip((high + low - 2 * middle) / 2 / _bent(2, 0, 0, 1), -0.8 * slope, 0.8 * slope)
-        self._bends = np.array([middle, slope, bend])
-
-        def group_level(t: Array, bends: Array) -> Array:
-            middle, slope, bend = bends.reshape(3, -1)
-            pairs = list(zip(priors, _bent(t, middle, slope, bend), strict=True))
-            log_prior = sum(log_density(*pair) for pair in pairs)
-            log_prior += xp.log(slope + bend * t / xp.sqrt(4 + t * t)).sum()
-            return xp.array([*(prior.from_unbounded(x) for prior, x in pairs), log_prior])
-
-        function = Differentiable.of(group_level, len(priors), self._bends.size)
-        marginal = self._chain.linear(np.zeros((1, len(priors))), (self._root, position))
-        [results] = self._chain.rowwise(function, marginal, self._bends.reshape(1, -1))
-        return results[:-1], results[-1:]
 
     def _add_copies(self, z: Slots) -> Slots:
         """Each copy's log density: its effects' prior, its choices, and its share."""
@@ -154,10 +119,6 @@ class Density:
         rivals = [np.delete(sites, k, axis=1) - sites[:, [k]] for k in range(COMPONENTS)]
         given = np.stack(rivals, axis=1).reshape(len(rows), -1)
         return self._chain.rowwise(_share(size), self._chain.gathered(self._values[rows]), given)
-
-
-def _bent(t: Array, middle: Array, slope: Array, bend: Array) -> Array:
-    return middle + slope * t + bend * (xp.sqrt(4 + t * t) - 2)
 
 
 @cache

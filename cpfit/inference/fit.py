@@ -224,7 +224,7 @@ class Fit:
         schedule: for the report's predictive check, as in `posterior_predictive`.
         command: the command line that made the fit, for the report.
         """
-        from cpfit.plots.report import write_fit_report
+        from cpfit.plots.fit_report import fit_report
         from cpfit.studies.kept_check import run_check
 
         failure = None
@@ -235,7 +235,7 @@ class Fit:
                 self.record["command"] = with_seed(command, self.record["sampling"]["seed"])
             self.write_results(scratch)
             try:
-                write_fit_report(self, scratch)
+                fit_report(self).write(scratch)
             except Exception as error:  # A figure that cannot be drawn must not cost the fit.
                 failure = error
         if failure:

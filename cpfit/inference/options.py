@@ -18,6 +18,11 @@ METHODS = ("nuts", "laplace")
 SAMPLERS = ("nutpie", "pymc")
 
 
+def chosen_seed(given: int | None = None) -> int:
+    """The user's seed, or else a new one, so that every result can name its seed."""
+    return int(np.random.default_rng().integers(2**31) if given is None else given)
+
+
 class Run(NamedTuple):
     """One call of the sampler."""
 
@@ -44,7 +49,7 @@ class Sampling:
     chains: int | None = None
     target_accept: float | None = None
     cores: int | None = None
-    random_seed: int = field(default_factory=lambda: int(np.random.default_rng().integers(2**31)))
+    random_seed: int = field(default_factory=chosen_seed)
     start: Mapping[str, float | str] = field(default_factory=dict)
     """Where the chains start, as group medians. By default they scatter around a pilot's guess."""
     sampler: str = "nutpie"

@@ -1,35 +1,18 @@
-"""report.html, tables.tex and figures/, for a result in hand or for a saved one."""
-
-from __future__ import annotations
+"""report.html, tables.tex and figures/, made again for a saved result."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cpfit.errors import CpfitError
+from cpfit.inference.fit import load_fit
 from cpfit.output import REPORT_FILES, whole_results
 from cpfit.plots.comparison_report import comparison_report
 from cpfit.plots.fit_report import fit_report
+from cpfit.plots.page import Report
 from cpfit.plots.study_report import study_report
-
-if TYPE_CHECKING:
-    from cpfit.inference.fit import Fit
-    from cpfit.plots.page import Report
-    from cpfit.studies.comparison import Comparison
-    from cpfit.studies.study import Study
+from cpfit.studies.comparison import Comparison
+from cpfit.studies.saved import load_study
 
 _RECORDS = ("study.json", "comparison.json", "fit.nc")
-
-
-def write_fit_report(fit: Fit, folder: Path) -> None:
-    fit_report(fit).write(folder)
-
-
-def write_study_report(study: Study, folder: Path) -> None:
-    study_report(study).write(folder)
-
-
-def write_comparison_report(comparison: Comparison, folder: Path) -> None:
-    comparison_report(comparison).write(folder)
 
 
 def report(path: str | Path) -> Path:
@@ -46,8 +29,6 @@ def report(path: str | Path) -> Path:
 
 
 def _record_in(path: Path) -> Path:
-    from cpfit.inference.fit import load_fit
-
     if not path.is_dir():
         return path
     found = [name for name in _RECORDS if (path / name).is_file()]
@@ -68,10 +49,6 @@ def _record_in(path: Path) -> Path:
 
 
 def _opened(record: Path) -> Report:
-    from cpfit.inference.fit import load_fit
-    from cpfit.studies.comparison import Comparison
-    from cpfit.studies.saved import load_study
-
     if record.name == "study.json":
         return study_report(load_study(record.parent))
     if record.name == "comparison.json":

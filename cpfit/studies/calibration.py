@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cpfit.errors import ModelError
+from cpfit.errors import ModelError, require_count
 from cpfit.studies.experiment import Experiment, diagnosed
-from cpfit.studies.study import Study, require_count, split_options
+from cpfit.studies.study import Study, split_options
 
 if TYPE_CHECKING:
     from cpfit.inference.fit import Fit

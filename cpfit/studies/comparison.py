@@ -23,7 +23,7 @@ from cpfit.data.writing import write_csv
 from cpfit.errors import CpfitError
 from cpfit.inference.fit import Fit, load_fit
 from cpfit.inference.marginal import marginal_log_likelihood
-from cpfit.inference.options import Sampling
+from cpfit.inference.options import chosen_seed
 from cpfit.inference.pilot import Pilot, prepare
 from cpfit.inference.summaries import as_text
 from cpfit.output import COMPARISON_FILES, whole_results, with_seed
@@ -72,7 +72,7 @@ class Comparison:
 
         command: the command line that made the comparison, for the report.
         """
-        from cpfit.plots.report import write_comparison_report
+        from cpfit.plots.comparison_report import comparison_report
 
         if command:
             self.record["command"] = with_seed(command, self.record["seed"])
@@ -83,7 +83,7 @@ class Comparison:
             write_csv(self.table, scratch / "comparison.csv")
             write_csv(self.pointwise, scratch / "pointwise.csv")
             (scratch / "comparison.json").write_text(f"{saved}\n", "utf-8")
-            write_comparison_report(self, scratch)
+            comparison_report(self).write(scratch)
 
     @classmethod
     def load(cls, folder: str | Path) -> Comparison:
@@ -118,7 +118,7 @@ def compare(
     if len(named) < 2:
         raise CpfitError("A comparison needs at least two fits.")
     _require_same_data(named)
-    seed = Sampling().random_seed if random_seed is None else int(random_seed)
+    seed = chosen_seed(random_seed)
     rng = np.random.default_rng(seed)
     each = {name: pointwise_elpd(fit, refit, rng) for name, fit in named.items()}
     elpd = pd.DataFrame({name: table["elpd"] for name, table in each.items()})

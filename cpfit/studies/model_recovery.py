@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cpfit.errors import ModelError, unknown
+from cpfit.errors import ModelError, require_count, unknown
 from cpfit.model import Model
 from cpfit.studies.experiment import Experiment, diagnosed
 from cpfit.studies.origins import FittedGroup
 from cpfit.studies.population import Population, as_list
 from cpfit.studies.recovery import checked_size, recovered, summarise
-from cpfit.studies.study import Study, require_count, split_options
+from cpfit.studies.study import Study, split_options
 
 if TYPE_CHECKING:
     from cpfit.studies.workers import Record

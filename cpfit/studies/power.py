@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cpfit.errors import ModelError
+from cpfit.errors import LARGEST_COUNT, ModelError, require_count
+from cpfit.inference.design import Design
 from cpfit.inference.options import Run
 from cpfit.model import Model
 from cpfit.studies import agreement
 from cpfit.studies.experiment import Experiment, diagnosed, group_estimates
 from cpfit.studies.population import Population
 from cpfit.studies.power_curve import needed_size, share_interval
-from cpfit.studies.study import MOST_FITS, Study, require_count, split_options
+from cpfit.studies.study import Study, split_options
 
 if TYPE_CHECKING:
     from cpfit.studies.workers import Record
@@ -222,7 +223,7 @@ def power(
     }
     cells = [{"design": label, "size": size} for label, size in product(designs, sizes)]
     jobs = _jobs(
-        cells, require_count("replicates", replicates, 1, MOST_FITS // len(cells)), checks or 0
+        cells, require_count("replicates", replicates, 1, LARGEST_COUNT // len(cells)), checks or 0
     )
     return Power.run([first], settings, _Work(designs, effect, nuts), jobs, running)
 
@@ -259,8 +260,6 @@ def _versions(
 
 
 def _described(effect: str, experiment: Experiment, size: int) -> Record:
-    from cpfit.inference.design import Design
-
     population, (parameter, _, who) = experiment.population, effect.partition(":")
     if not (stated := float(population.effects[effect])):
         raise ModelError(f"{effect}=0 is no effect. The false positives are counted in any case.")

@@ -14,15 +14,16 @@ import pandas as pd
 from cpfit.data.messages import listed
 from cpfit.data.trials import Trials
 from cpfit.data.writing import write_csv
-from cpfit.errors import ModelError
+from cpfit.errors import ModelError, require_count
 from cpfit.inference.fit import Fit
+from cpfit.inference.options import chosen_seed
 from cpfit.inference.pilot import prepare
 from cpfit.likelihood import Likelihood
 from cpfit.model import Model
 from cpfit.output import PREDICTIVE_FILES, whole_results
 from cpfit.registry import TaskLike
 from cpfit.studies.one_step import one_step_ahead
-from cpfit.studies.regressors import DRAWS, opened, require_draws
+from cpfit.studies.regressors import DRAWS, opened
 from cpfit.studies.replicates import Replicates
 from cpfit.studies.schedules import Headers, Schedules
 
@@ -114,7 +115,7 @@ def posterior_predictive(
     settings: the true world's, such as {"win_chance": 0.75}. The agents stay as they were fitted.
     task: the file of a task that is not installed.
     """
-    require_draws(draws, _FEWEST_DRAWS)
+    require_count("draws", draws, _FEWEST_DRAWS)
     fit = opened(fit, task)
     world = fit.model.task.with_settings(settings or {})
     if list(world.columns()) != list(fit.model.task.columns()):
@@ -122,7 +123,7 @@ def posterior_predictive(
     schedules = Schedules.of(fit.trials, schedule, fit.model.reset, world)
     values = fit.link_values(draws)
     each = (values[index % len(values)] for index in range(draws))
-    check = _check("posterior", fit.likelihood, schedules, each, _seed(random_seed))
+    check = _check("posterior", fit.likelihood, schedules, each, chosen_seed(random_seed))
     calibration, participants = one_step_ahead(fit, values)
     return replace(
         check,
@@ -145,18 +146,14 @@ def prior_predictive(
     random_seed: int | None = None,
 ) -> PredictiveCheck:
     """Before fitting: let `draws` cohorts from the model's prior play the people's schedules."""
-    require_draws(draws, _FEWEST_DRAWS)
+    require_count("draws", draws, _FEWEST_DRAWS)
     model, trials = model.with_trials(trials, participants)
     schedules = Schedules.of(trials, schedule, model.reset, model.task)
     likelihood, design = prepare(model, trials)
-    seed = _seed(random_seed)
+    seed = chosen_seed(random_seed)
     rng = np.random.default_rng([seed, 1])
     cohorts = (design.draw_from_prior(rng)[1] for _ in range(draws))
     return _check("prior", likelihood, schedules, cohorts, seed)
-
-
-def _seed(given: int | None) -> int:
-    return int(np.random.default_rng().integers(2**31)) if given is None else given
 
 
 def _check(

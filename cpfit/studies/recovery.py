@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 import pandas as pd
 
-from cpfit.errors import ModelError
+from cpfit.errors import ModelError, require_count
 from cpfit.model import Model
 from cpfit.output import COHORT_FILES, FIT_FILES, require_room
 from cpfit.studies.agreement import excludes_zero
 from cpfit.studies.experiment import Experiment, diagnosed, group_estimates
 from cpfit.studies.power_curve import share_interval
-from cpfit.studies.study import Running, Study, require_count, seeded, split_options
+from cpfit.studies.study import Running, Study, seeded, split_options
 
 if TYPE_CHECKING:
     from cpfit.inference.fit import Fit

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from cpfit.data.columns import BLANK
-from cpfit.errors import ModelError
+from cpfit.errors import require_count
 from cpfit.inference.fit import Fit, load_fit
 from cpfit.likelihood import Likelihood
 from cpfit.registry import TaskLike
@@ -48,11 +47,6 @@ def opened(fit: Fit | str | Path, task: TaskLike | None) -> Fit:
     return fit if isinstance(fit, Fit) else load_fit(fit, task)
 
 
-def require_draws(draws: int, fewest: int) -> None:
-    if not isinstance(draws, Integral) or not fewest <= draws <= 100_000:
-        raise ModelError(f"draws={draws}: give a whole number from {fewest} to 100,000.")
-
-
 def moments(tables: Iterator[pd.DataFrame]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The mean and standard deviation of tables of one shape, with only one in memory at a time."""
     first = next(tables)
@@ -74,7 +68,7 @@ def moments(tables: Iterator[pd.DataFrame]) -> tuple[pd.DataFrame, pd.DataFrame]
 
 
 def _each_draw(fit: Fit, draws: int) -> Iterator[pd.DataFrame]:
-    require_draws(draws, 2)
+    require_count("draws", draws, 2)
     likelihood = fit.likelihood
     blanked: Callable[[pd.DataFrame], pd.DataFrame] | None = None
     for values in fit.link_values(draws):

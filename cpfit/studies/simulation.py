@@ -21,6 +21,7 @@ from cpfit.data.trials import Trials
 from cpfit.data.values import VALUE_COLUMNS, individual_values
 from cpfit.data.writing import write_csv
 from cpfit.errors import ModelError
+from cpfit.inference.options import chosen_seed
 from cpfit.mistakes import explaining_mistakes
 from cpfit.model import Model
 from cpfit.output import COHORT_FILES, whole_results
@@ -102,8 +103,7 @@ def simulate(
     population: any of `cpfit.studies.population.Population`, such as medians, spreads, values,
     groups, covariates, effects, sessions, from_prior, from_fit, schedule_from and miss_rate.
     """
-    seed = int(np.random.default_rng().integers(2**31)) if random_seed is None else random_seed
-    return draw_cohort(*resolved(model, Population.of(population)), size, seed)
+    return draw_cohort(*resolved(model, Population.of(population)), size, chosen_seed(random_seed))
 
 
 def resolved(model: Model, population: Population) -> tuple[Model, Population]:

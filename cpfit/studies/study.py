@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields
 from importlib.metadata import version
-from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,8 +15,8 @@ import pandas as pd
 
 from cpfit.data.messages import counted
 from cpfit.data.writing import write_csv
-from cpfit.errors import CpfitError, ModelError, unknown
-from cpfit.inference.options import Sampling
+from cpfit.errors import CpfitError, ModelError, require_count, unknown
+from cpfit.inference.options import Sampling, chosen_seed
 from cpfit.output import REPORT_FILES, whole_results
 from cpfit.parameters import Parameter
 from cpfit.progress import Reporter
@@ -26,7 +25,6 @@ from cpfit.studies.experiment import Experiment
 from cpfit.studies.population import Population
 from cpfit.studies.workers import Record, Work, run_jobs
 
-MOST_FITS = 100_000
 _LIBRARIES = ("cpfit", "pymc", "nutpie", "numpy")
 _HOPELESS = 10  # If the first so many fits all fail, the fault is not in the cohorts.
 _OF_THE_FIT = ("fitted", "check")  # Jobs that differ only in these fit the same cohort.
@@ -62,12 +60,6 @@ def split_options(options: Mapping[str, Any]) -> tuple[Population, dict[str, Any
         raise CpfitError("With a scheduler, the cluster's workers set the cores. Drop --cores.")
     sampling = {name: value for name, value in sampling.items() if name not in running}
     return Population.of(population), sampling, Running(**running)
-
-
-def require_count(name: str, value: object, least: int, most: int = MOST_FITS) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise ModelError(f"{name}={value}: give a whole number from {least} to {most:,}.")
-    return int(value)
 
 
 class Study:
@@ -189,11 +181,11 @@ class Study:
 
     def write(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the tables, the figures, a report, and all that `load_study` needs."""
-        from cpfit.plots.report import write_study_report
+        from cpfit.plots.study_report import study_report
 
         with whole_results(Path(folder), self.file_names(), overwrite) as scratch:
             self.write_results(scratch)
-            write_study_report(self, scratch)
+            study_report(self).write(scratch)
 
     def write_results(self, folder: Path) -> None:
         ledger.write_record(folder, self.record)
@@ -281,7 +273,7 @@ def seeded(record: Record, earlier_seed: int | None = None) -> Record:
     """With a seed, which its command then names."""
     if record["seed"] is not None:
         return record
-    seed = Sampling().random_seed if earlier_seed is None else earlier_seed
+    seed = chosen_seed(earlier_seed)
     return record | {
         "seed": seed,
         "command": record["command"] and f"{record['command']} --seed {seed}",

@@ -92,7 +92,7 @@ def test_a_failure_while_writing_keeps_earlier_results_whole(fit, tmp_path, monk
         raise KeyboardInterrupt
 
     (tmp_path / "fit.nc").write_text("earlier")
-    monkeypatch.setattr("cpfit.plots.report.write_fit_report", interrupt)
+    monkeypatch.setattr("cpfit.plots.page.Report.write", interrupt)
     with pytest.raises(KeyboardInterrupt):
         fit.write(tmp_path, overwrite=True)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"fit.nc": "earlier"}
