@@ -56,5 +56,3 @@ class Dataset:
                     write_csv(table, scratch / f"{name}.csv")
             (scratch / "config.toml").write_text("".join(lines), encoding="utf-8")
             (scratch / "SOURCE.txt").write_text(f"{self}\n", encoding="utf-8")
-        if self.truth is None:  # An earlier cohort's truth must not pass for that of these people.
-            (Path(folder) / "truth.csv").unlink(missing_ok=True)
