@@ -3,7 +3,7 @@
     python benchmarks/contender.py CONTENDER WORKLOAD INPUT OUT SEED CHAINS TUNE DRAWS
 
 OUT gets the group's draws as (chain, draw, term): the medians on the link scale, then the spreads.
-Every peer is non-centred, and keeps its sampler's own defaults.
+Every peer is non-centred, and keeps its sampler's own defaults, but for `DEEPEST_TREE`.
 """
 
 import os
@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 CORES = os.cpu_count() or 1
+DEEPEST_TREE = 6
+"""Before they have a metric, NumPyro and Stan would spend most of a short run in deeper trees."""
 
 
 class Job(NamedTuple):
@@ -67,9 +69,8 @@ def with_numpyro(job: Job) -> dict[str, Any]:
     from peers import in_jax
 
     data = job.data()
-    kernel = NUTS(
-        _numpyro_model(data, in_jax.total(job.workload, data)), init_strategy=init_to_median
-    )
+    model = _numpyro_model(data, in_jax.total(job.workload, data))
+    kernel = NUTS(model, init_strategy=init_to_median, max_tree_depth=(DEEPEST_TREE, 10))
     lengths = {"num_warmup": job.tune, "num_samples": job.draws, "num_chains": job.chains}
     mcmc = MCMC(kernel, **lengths, progress_bar=False)
     mcmc.run(jax.random.key(job.seed), extra_fields=["num_steps"])
@@ -150,6 +151,7 @@ def with_stan(job: Job) -> dict[str, Any]:
         iter_sampling=job.draws,
         seed=job.seed,
         inits=1,
+        max_treedepth=DEEPEST_TREE,  # All that it needs once tuned, on these workloads.
         show_progress=False,
         output_dir=job.out.parent,
     )

@@ -52,7 +52,7 @@ def run(contender: str, workload: str, source: Path, seed: int, form: Form) -> d
         done = subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True)
         seconds = time.perf_counter() - began
         if done.returncode:
-            sys.exit(f"{contender} failed on {workload}:\n{done.stderr}")
+            sys.exit(f"{contender} failed on {workload} ({done.returncode}):\n{done.stderr}")
         saved = dict(np.load(out))
     group = xr.DataArray(saved.pop("group"), dims=("chain", "draw", "term"))
     ess = float(az.ess(group).min())

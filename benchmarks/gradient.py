@@ -7,9 +7,11 @@ It runs on one core, and needs the folder of real data in CPFIT_DATA:
 
 import argparse
 import json
+import multiprocessing
 import os
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,8 @@ import numpy as np
 from peers import in_jax, in_pymdp
 from timing import side_by_side
 from workloads import WORKLOADS
+
+SPAWN = multiprocessing.get_context("spawn")
 
 
 def seconds_for_a_gradient(name: str, path: Path) -> dict[str, float]:
@@ -45,8 +49,10 @@ def main(names: list[str], out: Path | None) -> None:
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     results = {}
     for name in names or WORKLOADS:
-        with tempfile.TemporaryDirectory() as scratch:
-            times = seconds_for_a_gradient(name, WORKLOADS[name].file(Path(scratch)))
+        # XLA reads its flags once in a process.
+        with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, SPAWN) as pool:
+            file = WORKLOADS[name].file(Path(scratch))
+            times = pool.submit(seconds_for_a_gradient, name, file).result()
         texts = (
             f"{side} {t * 1e3:.3f} ms ({t / times['cpfit']:.1f}x)" for side, t in times.items()
         )

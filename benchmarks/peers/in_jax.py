@@ -3,6 +3,7 @@
 `link` holds its person's parameters on the link scale, in the order of cpfit's model.
 """
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -122,5 +123,9 @@ def bandit(link: Any, data: Data) -> Any:
 
 def total(name: str, data: Data) -> Callable[[Any], Any]:
     """From (person, parameter) values to the log-likelihood of everybody."""
+    if name == "bandit":
+        # There alone YNNPACK is slower than XLA's own code, and leaks memory inside NumPyro.
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_experimental_ynn_fusion_type="
     sequences = {key: jnp.asarray(array) for key, array in data.items() if array.ndim > 1}
     return lambda link: jax.vmap(globals()[name])(link[data["person"]], sequences).sum()
