@@ -11,7 +11,7 @@ import cpfit
 
 SIZE = 12
 # The truth is ranked among 49 draws, so these chains are far shorter than a reported fit's.
-SAMPLING: dict[str, Any] = {"chains": 2, "tune": 200, "draws": 400, "target_accept": 0.9}
+SAMPLING: dict[str, Any] = {"chains": 2, "draws": 500}
 STUDIES: dict[str, tuple[str, dict[str, int], dict[str, Any]]] = {
     "reversal": ("reversal", {"trials": 80}, {}),
     "hint": ("hint", {}, {}),

@@ -6,37 +6,36 @@ again to resume: python analyses/false_positives.py results/false_positives
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import cpfit
 from cpfit.studies import agreement
 
-SIZE, COHORTS, CHECKED = 60, 200, 10
-SCENARIOS: dict[str, dict[str, float]] = {
-    "planted": {"policy_precision:patient": -0.8, "hazard:symptom": 0.4},
-    "nothing_differs": {},
+SIZE, COHORTS = 60, 200
+# The same seed gives the same cohorts, whatever fits them.
+DESIGN: dict[str, Any] = {
+    "groups": ["control", "patient"],
+    "covariates": ["symptom"],
+    "effects": {"policy_precision:patient": -0.8, "hazard:symptom": 0.4},
+    "random_seed": 1,
+}
+METHODS: dict[str, dict[str, Any]] = {
+    "laplace": {"method": "laplace"},
+    "nuts": {"chains": 2, "draws": 750},
 }
 
 
 def main(out: Path, cores: int | None) -> None:
-    model = cpfit.Model("reversal")
-    design = {"groups": ["control", "patient"], "covariates": ["symptom"], "random_seed": 1}
     estimates = {}
-    for name, effects in SCENARIOS.items():
-        options = {**design, "effects": effects, "cores": cores, "folder": out / name}
-        study = cpfit.recover(model, SIZE, replicates=COHORTS, method="laplace", **options)
+    for name, sampling in METHODS.items():
+        options = {**DESIGN, **sampling, "cores": cores, "folder": out / name}
+        study = cpfit.recover(cpfit.Model("reversal"), SIZE, replicates=COHORTS, **options)
         table = study.group().dropna()
         estimates[name] = study.gathered("group").merge(table[["parameter", "term"]])
         print(f"\n{name}\n{table.round(3).to_string(index=False)}\n{study.tally}")
-        nulls = estimates[name].query("value == 0").merge(study.fits()[["seed", "status"]])
-        wrong = agreement.excludes_zero(nulls)
+        wrong = agreement.excludes_zero(estimates[name].query("value == 0"))
         print(f"Of {len(wrong)} intervals of null effects, {wrong.mean():.1%} exclude zero.")
-        print(wrong.groupby(nulls["status"]).agg(["size", "mean"]).round(3), flush=True)
-
-    # The same seed gives the same cohorts, whatever fits them.
-    options = {**design, "effects": SCENARIOS["planted"], "cores": cores, "folder": out / "nuts"}
-    exact = cpfit.recover(model, SIZE, replicates=CHECKED, draws=500, **options)
-    pairs = agreement.side_by_side(estimates["planted"], exact.gathered("group"))
-    print(f"\n{agreement.in_words(pairs)}\n{exact.tally}")
+    print(f"\n{agreement.in_words(agreement.side_by_side(*estimates.values()))}")
 
 
 if __name__ == "__main__":

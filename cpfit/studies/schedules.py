@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -131,31 +131,30 @@ class Schedules:
         return np.diff(starts, append=len(self.trials.table))
 
     def _invent(self, rng: np.random.Generator) -> Schedule:
-        pieces = self._pieces(rng)
-        parts = []
-        for length in self._stretches:
-            while length:
-                piece, is_block = next(pieces)
-                size = len(piece[self.invented[0]])
-                # What is true in a block stays true for as long as the person's block lasts.
-                rows = np.minimum(np.arange(length if is_block else min(length, size)), size - 1)
-                parts.append([piece[name][rows] for name in self.invented])
-                length -= len(rows)
+        task, lengths = self.task, self._stretches.copy()
+        if isinstance(task.settings.get("trials"), int):  # So that a drift or a run has no seam.
+            task = task.with_settings({"trials": max(task.settings["trials"], int(lengths.max()))})
+        parts, done = [], 0
+        while done < len(lengths):
+            schedule = {name: np.asarray(entry) for name, entry in task.schedule(rng).items()}
+            if self.reset == "block" and "block" in schedule:
+                rows, count = _block_for_each(schedule["block"], lengths[done:])
+                parts.append([schedule[name][rows] for name in self.invented])
+                done += count
+            else:
+                parts.append([schedule[name][: lengths[done]] for name in self.invented])
+                lengths[done] -= len(parts[-1][0])
+                done += not lengths[done]
         return dict(zip(self.invented, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
-    def _pieces(self, rng: np.random.Generator) -> Iterator[tuple[Schedule, bool]]:
-        """The task's schedules without end, block by block if agents start each one afresh."""
-        task = self.task
-        if isinstance(task.settings.get("trials"), int):  # So that a drift or a run has no seam.
-            task = task.with_settings({"trials": max(task.settings["trials"], *self._stretches)})
-        while True:
-            schedule = {name: np.asarray(entry) for name, entry in task.schedule(rng).items()}
-            if self.reset != "block" or "block" not in schedule:
-                yield schedule, False
-                continue
-            for block in np.unique(schedule["block"]):
-                rows = schedule["block"] == block
-                yield {name: entry[rows] for name, entry in schedule.items()}, True
+
+def _block_for_each(blocks: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, int]:
+    """The rows that give each of the first stretches a block, and how many stretches get one."""
+    sizes = np.unique(blocks, return_counts=True)[1][: len(lengths)]
+    lengths, ends = lengths[: len(sizes)], sizes.cumsum()
+    rows = np.arange(lengths.sum()) + (ends - sizes - (lengths.cumsum() - lengths)).repeat(lengths)
+    # What is true in a block stays true for as long as the person's block lasts.
+    return np.argsort(blocks, kind="stable")[np.minimum(rows, ends.repeat(lengths) - 1)], len(sizes)
 
 
 def _consulted(task: Task, schedule: Schedule) -> set[str]:
