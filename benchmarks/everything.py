@@ -8,6 +8,7 @@ Each task gets a fresh process and one core's worth of work, and `>` marks a ste
 
 import argparse
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -63,6 +64,8 @@ def by_command(task: str, size: int, method: str) -> Steps:
         "regressors a",
         "compare a b --out comparison",
     ):
+        if line.startswith("compare"):
+            shutil.copytree("a", "b")
         words = [Path(sys.executable).with_name("cpfit"), *line.split()]
         yield partial(subprocess.run, words, capture_output=True, check=True)
 
@@ -77,7 +80,6 @@ def row(task: str, cli: bool, size: int, method: str) -> str:
     cells = []
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        Path("b").symlink_to("a")
         for name, step in zip(
             STEPS, (by_command if cli else in_python)(task, size, method), strict=True
         ):
