@@ -58,8 +58,7 @@ def main(out: Path) -> None:
     model = cpfit.Model(
         data.task, "pavlovian_by_valence", settings=data.settings, formulas="~ session"
     )
-    # Lapses are rare, so their rate mixes slowly: this many draws saves two restarts.
-    fit = model.fit(data.read(where="reject == 0"), draws=3500, random_seed=1)
+    fit = model.fit(data.read(where="reject == 0"), random_seed=1)
     fit.write(out)
     table = fit.flagged(beside_published(fit))
     write_csv(table, out / "beside_published.csv")

@@ -4,7 +4,7 @@
 
 The rate is the smallest bulk ESS at the group level over the wall time of a fresh process. cpfit
 runs with its defaults. In the quick form, which ends within half an hour, the peers' runs are
-shorter and a slow peer gets one seed. `--full` takes hours: three seeds and long runs for all.
+mostly too short to converge. With `--full` they are long, and the whole takes over an hour.
 """
 
 import argparse
@@ -28,8 +28,8 @@ from workloads import WORKLOADS
 
 HERE = Path(__file__).parent
 SEEDS = (1, 2, 3)
-PATIENCE = 25
-"""In the quick form, a peer gets no further seed once its runs have taken so many seconds."""
+PATIENCE, FULL_PATIENCE = 25, 100
+"""A peer gets no further seed once its runs have taken so many seconds."""
 LARGEST_GAP = 5
 """Between a peer's posterior mean and cpfit's, in Monte Carlo standard errors."""
 
@@ -101,7 +101,7 @@ def compare(name: str, full: bool, gradient: dict[str, float], scratch: Path) ->
     file, arrays = workload.file(scratch), scratch / "arrays.npz"
     np.savez(arrays, **workload.for_peers(file))
     found = {"cpfit": list(runs("cpfit", name, file, LIKE_CPFIT, np.inf))}
-    patience = np.inf if full else PATIENCE
+    patience = FULL_PATIENCE if full else PATIENCE
     found |= {peer: list(runs(peer, name, arrays, form, patience)) for peer, form in peers.items()}
     rates = {side: statistics.median(r["rate"] for r in each) for side, each in found.items()}
     if "pymdp" in gradient:
