@@ -44,7 +44,7 @@ lint: $(READY)
 bench: export CPFIT_DATA ?= $(abspath $(wildcard ../shared/data))
 bench: $(READY) $(STAN:%=%/.ready)
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
-	$(WITH_STAN) $(BIN)/python benchmarks/converged.py "$(OUT)"
+	$(WITH_STAN) $(BIN)/python benchmarks/converged.py "$(OUT)" $(if $(FULL),--full)
 
 # What all Stan models share is built here, so that it does not count against the first.
 %/stan/.ready:
