@@ -12,20 +12,25 @@ import cpfit
 SIZE = 12
 # The truth is ranked among 49 draws, so these chains are far shorter than a reported fit's.
 SAMPLING: dict[str, Any] = {"chains": 2, "draws": 500}
-STUDIES: dict[str, tuple[str, dict[str, int], dict[str, Any]]] = {
-    "reversal": ("reversal", {"trials": 80}, {}),
+REVERSAL = {
+    "settings": {"trials": 80},
+    "free": "outcome_accuracy",
+    "fix": {"stickiness": 0, "outcome_bias": 0},
+}
+STUDIES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
+    "reversal": ("reversal", REVERSAL, {}),
     "hint": ("hint", {}, {}),
-    "bandit": ("bandit", {"blocks": 5}, {}),
-    # These people tend to repeat their last choice, and the fitted model knows nothing of it.
-    "wrong": ("reversal", {"trials": 80}, {"values": {"stickiness": 1}, "replicates": 50}),
+    "bandit": ("bandit", {"settings": {"blocks": 5}}, {}),
+    # These people often choose at random, and the fitted model knows nothing of it.
+    "wrong": ("reversal", REVERSAL, {"values": {"lapse_rate": 0.3}, "replicates": 50}),
 }
 
 
 def main(out: Path, cores: int | None, only: list[str]) -> None:
     for name in only:
-        task, settings, options = STUDIES[name]
+        task, modelling, options = STUDIES[name]
         run = {**SAMPLING, **options, "random_seed": 1, "cores": cores, "folder": out / name}
-        study = cpfit.calibrate(cpfit.Model(task, settings=settings), SIZE, **run)
+        study = cpfit.calibrate(cpfit.Model(task, **modelling), SIZE, **run)
         print(f"\n{name}\n{study}", flush=True)
 
 

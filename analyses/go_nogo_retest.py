@@ -33,7 +33,7 @@ PUBLISHED = pd.DataFrame(
 def beside_published(fit: cpfit.Fit) -> pd.DataFrame:
     """The published reliability correlates people's posterior means, which shrinkage draws
     together. It is shown for our fit too, beside the latent correlation and the ICC."""
-    means = fit.individual_summary().pivot(
+    means = fit.individual_summary(blind=False).pivot(
         index=["parameter", "participant"], columns="session", values="mean"
     )
     pairs = np.triu_indices(means.shape[1], 1)

@@ -3,7 +3,8 @@
     python analyses/real_data_table.py OUT [DATA_SET ...]
 
 CPFIT_DATA names the folder with each set's trials.csv. Fits that are already in OUT are kept.
-The default agent is fitted by NUTS, and the rivals by the Laplace method.
+The default agent is fitted by NUTS, and the rivals by the Laplace method. The reversal rivals
+have stickiness too, and are fitted again by NUTS if that method fails its check.
 """
 
 import os
@@ -18,6 +19,10 @@ from cpfit.cli import main as run
 from cpfit.data.writing import write_csv
 
 CONFIGS = Path(__file__).parent / "configs"
+STICKY = [
+    f"{name}+stickiness"
+    for name in ("rw", "rw_dual", "rw_decay", "rw_fictitious", "epsilon_greedy", "wsls")
+]
 SETS = {
     "advice_leong2018": ("trust", ["rw", "rw_dual"]),
     "approach_avoid_pedersen2021": ("approach_avoid", ["utility"]),
@@ -25,9 +30,9 @@ SETS = {
     "beads_furl": ("beads", ["costed_bayes", "threshold"]),
     "gonogo_zorowitz2023": ("go_nogo", ["pavlovian_by_valence"]),
     "gut_inference_smith2021": ("interoception", ["signal_detection"]),
-    "reversal_bids_fitzgerald2017": ("reversal", ["rw", "rw_dual", "rw_fictitious"]),
+    "reversal_bids_fitzgerald2017": ("reversal", STICKY),
     "reversal_hint_markovic2022": ("reversal_hint", ["rw_fictitious"]),
-    "reversal_zorowitz2023": ("reversal", ["rw", "rw_dual", "rw_fictitious"]),
+    "reversal_zorowitz2023": ("reversal", STICKY),
     "twostep_kool2016": ("two_step", ["hybrid"]),
     "twostep_magic_carpet": ("two_step", ["hybrid_by_stage"]),
 }
@@ -41,15 +46,18 @@ def fitted(name: str, agent: str, out: Path) -> cpfit.Fit:
         words = ["fit", SETS[name][0], data / "trials.csv"]
         for flag, path in ("--config", config), ("--participants", data / "participants.csv"):
             words += [flag, path] * path.exists()
-        words += ["--agent", agent, "--method", "nuts" if agent == DEFAULT else "laplace"]
-        run([*map(str, words), "--seed", "1", "--out", str(folder)], standalone_mode=False)
+        plain, _, freed = agent.partition("+")
+        words += ["--agent", plain, *(["--free", freed] if freed else [])]
+        words += ["--seed", "1", "--out", folder, "--overwrite", "--method"]
+        run([*map(str, words), "nuts" if agent == DEFAULT else "laplace"], standalone_mode=False)
+        if freed and not cpfit.load_fit(folder).converged:
+            run([*map(str, words), "nuts"], standalone_mode=False)
     return cpfit.load_fit(folder)
 
 
 def row(name: str, out: Path) -> dict[str, object]:
     fits = {agent: fitted(name, agent, out) for agent in (DEFAULT, *SETS[name][1])}
     default = fits[DEFAULT]
-    fits["guess"] = cpfit.Model(default.model.task, "guess").fit(default.trials, progress=False)
     elpd = cpfit.compare(fits).pointwise.pivot(index="participant", columns="model", values="elpd")
     rival = elpd[SETS[name][1]].sum().idxmax()
     lead = elpd[DEFAULT] - elpd[rival]

@@ -36,21 +36,13 @@ SOURCES = [
 
 
 def recovery_of(task: str, fit: Path | None, out: Path, cores: int | None) -> tuple[Recovery, str]:
-    """From the fast fits that pass their check, or by NUTS if most fail it. The text says which."""
+    """By the Laplace method, or NUTS where that fails. The text says how many converged."""
     model, options = cpfit.Model(task), dict[str, Any](random_seed=1, cores=cores)
     if fit:
         model = cpfit.Model(cpfit.load_fit(fit).model.task)
         options |= {"from_fit": fit, "schedule_from": fit}
-    fast = cpfit.recover(
-        model, SIZE, replicates=COHORTS, method="laplace", folder=out / "laplace", **options
-    )
-    passed = [result for result in fast.finished if result["converged"]]
-    if len(passed) >= COHORTS / 2:
-        return Recovery(fast.record, passed), f"Laplace, {len(passed)} of {COHORTS}"
-    if not (out / "nuts" / "recovery.csv").exists():
-        cpfit.recover(model, SIZE, draws=500, folder=out / "nuts", **options)
-    exact = Recovery.load(out / "nuts")
-    return exact, f"NUTS, R-hat {exact.finished[0]['max_r_hat']:.2f}"
+    study = cpfit.recover(model, SIZE, replicates=COHORTS, method="laplace", folder=out, **options)
+    return study, f"{(study.fits()['status'] == 'converged').sum()} of {COHORTS}"
 
 
 def main(fits: Path, out: Path, cores: int | None, only: list[str]) -> None:

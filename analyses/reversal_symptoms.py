@@ -19,8 +19,7 @@ SAMPLES = {"everybody": None, "attentive": "infreq == 0"}  # infreq counts faile
 
 def main(out: Path) -> None:
     data = cpfit.datasets.load("reversal_zorowitz2023")
-    # In these data, precision and the believed reliability of outcomes nearly trade off.
-    model = cpfit.Model("reversal", fix={"outcome_accuracy": 0.8}, formulas="~ 7d")
+    model = cpfit.Model("reversal", formulas="~ 7d")
     slopes = {}
     for sample, condition in SAMPLES.items():
         fit = model.fit(data.read(where=condition), random_seed=1)

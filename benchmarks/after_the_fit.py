@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import REVERSAL
 
 import cpfit
 
@@ -37,7 +38,7 @@ def fit(folder: Path, name: str, agent: str, method: str, people: int) -> dict[s
     trials = cpfit.read_trials(path, "reversal", where=f"subject <= {people}")
     if method == "nuts":
         importlib.import_module("cpfit.inference.nuts")
-    model = cpfit.Model("reversal", agent)
+    model = cpfit.Model("reversal", agent, **REVERSAL if agent == "active_inference" else {})
     result, seconds = timed(lambda: model.fit(trials, method=method, **RUN))
     # Each person's marginal likelihood is computed on first use, and is part of what uses it.
     _, marginal = timed(lambda: result.idata)

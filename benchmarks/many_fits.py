@@ -9,9 +9,11 @@ import sys
 import time
 from tempfile import TemporaryDirectory
 
+from timing import REVERSAL
+
 import cpfit
 
-MODEL = cpfit.Model("reversal")
+MODEL = cpfit.Model("reversal", **REVERSAL)
 FAST = {"method": "laplace", "random_seed": 1, "progress": False}
 
 

@@ -20,7 +20,7 @@ def timed[T](work: Callable[[], T]) -> tuple[T, float, float]:
 
 def main() -> None:
     data = Path(os.environ["CPFIT_DATA"], "reversal_zorowitz2023")
-    model = cpfit.Model("reversal", fix={"outcome_accuracy": 0.8})
+    model = cpfit.Model("reversal", fix={"stickiness": 0, "outcome_bias": 0})
     trials = cpfit.read_trials(data / "trials.csv", model.task)
 
     def fit_and_save(folder: Path) -> cpfit.Fit:

@@ -10,7 +10,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
-from timing import side_by_side
+from timing import REVERSAL, side_by_side
 
 import cpfit
 
@@ -18,7 +18,7 @@ SIZES = {"200 x 100": (200, 100), "2,000 x 100": (2000, 100), "200 x 1,000": (20
 
 
 def study(people: int, trials: int) -> tuple[cpfit.Model, cpfit.Trials]:
-    model = cpfit.Model("reversal", settings={"trials": trials})
+    model = cpfit.Model("reversal", settings={"trials": trials}, **REVERSAL)
     return model, cpfit.simulate(model, people, random_seed=2).trials
 
 

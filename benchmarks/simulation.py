@@ -5,7 +5,7 @@ as a lab's own script would be. cpfit's time includes drawing people and buildin
 """
 
 import numpy as np
-from timing import side_by_side
+from timing import REVERSAL, side_by_side
 
 import cpfit
 from cpfit.studies.simulation import Cohort
@@ -47,7 +47,10 @@ def plain_loop(people: int, trials: int, rng: np.random.Generator) -> float:
 
 
 def compare(trials: int) -> None:
-    model, rng = cpfit.Model("reversal", settings={"trials": trials}), np.random.default_rng(1)
+    model, rng = (
+        cpfit.Model("reversal", settings={"trials": trials}, **REVERSAL),
+        np.random.default_rng(1),
+    )
 
     def ours() -> Cohort:
         return cpfit.simulate(model, IN_CPFIT, values=VALUES, random_seed=1)

@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+from timing import REVERSAL
+
 import cpfit.datasets
 
 DEMO = str(Path(cpfit.datasets.__file__).with_name("demo_trials.csv"))
@@ -25,7 +27,7 @@ def first_draw(self, *_):
 samplers.Nutpie.sample = first_draw
 for _ in range(2):
     with contextlib.suppress(InterruptedError):
-        cpfit.Model("reversal").fit({DEMO!r}, progress=False)
+        cpfit.Model("reversal", **{REVERSAL!r}).fit({DEMO!r}, progress=False)
 """
 RUNS = {
     "import pandas": [sys.executable, "-c", "import pandas"],

@@ -3,6 +3,9 @@
 import time
 from collections.abc import Callable, Mapping
 
+REVERSAL = {"free": ["outcome_accuracy"], "fix": {"stickiness": 0, "outcome_bias": 0}}
+"""The reversal model of every benchmark, and of the peers: precision, accuracy and hazard."""
+
 
 def side_by_side(
     contenders: Mapping[str, Callable[[], object]], rounds: int = 15, batch_seconds: float = 0.05

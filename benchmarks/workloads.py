@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from timing import REVERSAL
 
 import cpfit
 
@@ -90,7 +91,7 @@ def _bandit(table: pd.DataFrame) -> Arrays:
 
 
 WORKLOADS = {
-    "reversal": Workload("reversal", _reversal, "reversal_zorowitz2023"),
+    "reversal": Workload("reversal", _reversal, "reversal_zorowitz2023", REVERSAL),
     "reversal_rw": Workload("reversal", _reversal, "reversal_zorowitz2023", {"agent": "rw"}),
     "two_step": Workload(
         "two_step",

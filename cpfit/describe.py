@@ -19,13 +19,13 @@ def aligned(rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def _headline(described: object) -> str:
+def headline(described: object) -> str:
     text = getattr(described, "description", None) or inspect.getdoc(described) or ""
     return text.split("\n")[0]
 
 
 def describe_tasks() -> str:
-    listing = aligned((name, _headline(load_task(name))) for name in task_names())
+    listing = aligned((name, headline(load_task(name))) for name in task_names())
     return f"{listing}\n\n`cpfit tasks TASK` describes one of them."
 
 
@@ -37,14 +37,14 @@ def describe_task(task: Task) -> str:
     columns += map(_column, task.columns())
     settings = task.declared_settings().items()
     parts = [
-        f"{task.name}: {_headline(task)}\n{RESETS[task.reset]}",
+        f"{task.name}: {headline(task)}\n{RESETS[task.reset]}",
         f"Columns (session, block and forced may be added to any task)\n{aligned(columns)}",
     ]
     if settings:
         rows = ((f"{name}={getattr(task, name)}", setting.meaning) for name, setting in settings)
         parts.append(f"Settings\n{aligned(rows)}")
     for position, (name, agent) in enumerate(task.agents().items()):
-        title = f"Agent {name}{'' if position else ' (default)'}: {_headline(agent)}"
+        title = f"Agent {name}{'' if position else ' (default)'}: {headline(agent)}"
         lines = [line for parameter in agent.parameters for line in _parameter(parameter)]
         parts.append(f"{title}\n{aligned(lines)}".rstrip())
     habits = aligned(line for parameter in HABITS for line in _parameter(parameter))

@@ -18,11 +18,12 @@ from cpfit.describe import aligned
 from cpfit.engine.backends import unused_parameters
 from cpfit.errors import ModelError, unknown
 from cpfit.inference.formulas import Formula
-from cpfit.inference.priors import ParameterPriors, draw_people
+from cpfit.inference.priors import ParameterPriors
 from cpfit.likelihood import Likelihood
 from cpfit.mistakes import explaining_mistakes
+from cpfit.parameters import Parameter
 from cpfit.registry import TaskLike, load_task
-from cpfit.task import RESETS
+from cpfit.task import RESETS, Task
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -38,9 +39,10 @@ class Model:
     agent: one of the task's agents; by default its first.
     scheme: for an active-inference agent, "exact", "spm" or "pymdp"; or "spm:tau=12,erp=1".
     fix: values to hold parameters at. free: parameters to fit besides the default ones.
-    shared: parameters to fit with one value for everybody.
+    shared: parameters to fit with one value for everybody. Only a formula that names one moves it.
     priors: such as {"hazard": "Beta(2, 8)", "hazard.spread": "HalfNormal(0.5)"}.
     formulas: such as "~ group + age", "hazard ~ drug + (drug | participant)" or "spread ~ group".
+    adjust_for: columns, such as age, that are in the model but are no question of the study.
     correlated: whether parameters may be correlated across people.
     reset: when the agent starts afresh, if not by the task's own rule.
     """
@@ -58,18 +60,14 @@ class Model:
         shared: Iterable[str] | str = (),
         priors: Mapping[str, str] | None = None,
         formulas: Iterable[str] | str = (),
+        adjust_for: Iterable[str] | str = (),
         correlated: bool = False,
         reset: str | None = None,
     ) -> None:
         self.task = load_task(task, settings)
-        agents = self.task.agents()
-        if not isinstance(agents, Mapping) or not agents:
-            raise ModelError('agents(self) must return the agents by name: {"name": agent}.')
-        self.agent_name = agent or next(iter(agents))
-        if self.agent_name not in agents:
-            raise ModelError(unknown(f"{self.task.name} agent", agent, agents))
+        self.agent_name, plain = _agent_of(self.task, agent)
         self.scheme = scheme
-        self.agent = WithHabits(self._under_scheme(agents[self.agent_name]))
+        self.agent = WithHabits(self._under_scheme(plain))
         self.reset = reset or self.task.reset
         if self.reset not in RESETS:
             raise ModelError(unknown("reset rule", self.reset, RESETS))
@@ -79,7 +77,10 @@ class Model:
             raise ModelError(f"The parameter {twice[0]} is declared twice. Keep one.")
 
         fix, priors = dict(fix or {}), dict(priors or {})
-        free, shared = ([names] if isinstance(names, str) else [*names] for names in (free, shared))
+        free, shared, texts, adjust_for = (
+            [names] if isinstance(names, str) else [*names]
+            for names in (free, shared, formulas, adjust_for)
+        )
         for name in (*fix, *free, *shared, *(_owner(key) for key in priors)):
             if name not in self.parameters:
                 raise ModelError(unknown("parameter", name, self.parameters))
@@ -92,8 +93,11 @@ class Model:
         }
         self.free = [p for name, p in self.parameters.items() if name not in self.fixed]
         self.priors = self._resolve_priors(priors, shared)
-        texts = [formulas] if isinstance(formulas, str) else list(formulas)
-        self.formulas = [Formula.parse(text, self.priors, self.fixed) for text in texts]
+        self.formulas = [Formula.parse(text, self.priors, self.fixed, shared) for text in texts]
+        adjusted = [name for name in self.priors if name not in shared or self._has_effects(name)]
+        if adjust_for and self.free and not adjusted:
+            raise ModelError("Every parameter is shared, so --adjust-for would do nothing.")
+        self.formulas += [Formula.adjusting_for(column, adjusted) for column in adjust_for]
         self.correlated = correlated
         self._check_hierarchy(priors)
         self.options: dict[str, Any] = {
@@ -104,11 +108,16 @@ class Model:
             "shared": shared,
             "priors": priors,
             "formulas": texts,
+            "adjust_for": adjust_for,
             "correlated": correlated,
             "reset": self.reset,
         }
         """With the task, all that is needed to build this model again."""
         self._check_step()
+
+    @staticmethod
+    def declared_parameters(task: Task, agent: str) -> dict[str, Parameter]:
+        return {p.name: p for p in WithHabits(_agent_of(task, agent)[1]).parameters}
 
     def _under_scheme(self, agent: Agent) -> Agent:
         if self.scheme is None:
@@ -184,7 +193,8 @@ class Model:
         return [
             f"Task: {self.task.name}. Agent: {self.agent_name}. {RESETS[self.reset]}",
             *[f"Scheme: {self.scheme}."] * bool(self.scheme),
-            *(f"Formula: {formula.text}" for formula in self.formulas),
+            *(f"Formula: {text}" for text in self.options["formulas"]),
+            *(f"Adjusted for: {column}" for column in self.options["adjust_for"]),
             *["Parameters may be correlated across people (LKJ prior)."] * self.correlated,
         ]
 
@@ -215,24 +225,21 @@ class Model:
         )
 
     def sample_prior(
-        self, draws: int = 1000, participants: int = 1, random_seed: int | None = None
+        self,
+        draws: int = 1000,
+        participants: Any = 1,
+        random_seed: int | None = None,
+        *,
+        trials: Trials | Any = None,
     ) -> pd.DataFrame:
-        """Draws of each free parameter's group median and spread, and of participants' values."""
-        rng, tables = np.random.default_rng(random_seed), []
-        index = pd.MultiIndex.from_product(
-            [range(draws), range(1, participants + 1)], names=["draw", "participant"]
-        )
-        for name, priors in self.priors.items():
-            median, spread = (
-                np.repeat(
-                    prior.quantile(rng.random(draws)) if prior else [0.0] * draws, participants
-                )
-                for prior in (priors.median, priors.spread)
-            )
-            value = draw_people(self.parameters[name].range, median, spread, len(index), rng)
-            columns = {"parameter": name, "median": median, "spread": spread, "value": value}
-            tables.append(pd.DataFrame(columns, index))
-        return pd.concat(tables).reset_index()
+        """Draws of each person's `value`, and of the `median` and `spread` that it comes from.
+
+        participants: how many people, or a participants file. A formula needs the file, or
+        `trials` if it names a column of theirs.
+        """
+        from cpfit.inference.prior_draws import sample_prior
+
+        return sample_prior(self, draws, participants, trials, np.random.default_rng(random_seed))
 
     def with_trials(self, trials: Trials | Any, participants: Any = None) -> tuple[Model, Trials]:
         """The trials, read if need be, and this model with the settings that they supply."""
@@ -324,6 +331,16 @@ class Model:
         from cpfit.inference.fitting import fit_model
 
         return fit_model(model, trials, options)
+
+
+def _agent_of(task: Task, name: str | None) -> tuple[str, Agent]:
+    agents = task.agents()
+    if not isinstance(agents, Mapping) or not agents:
+        raise ModelError('agents(self) must return the agents by name: {"name": agent}.')
+    name = name or next(iter(agents))
+    if name not in agents:
+        raise ModelError(unknown(f"{task.name} agent", name, agents))
+    return name, agents[name]
 
 
 def _owner(key: str) -> str:

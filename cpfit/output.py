@@ -12,18 +12,15 @@ from cpfit.errors import CpfitError
 REPORT_FILES = ("report.html", "tables.tex", "figures")
 COHORT_FILES = ("trials.csv", "truth.csv", "group_truth.csv", "participants.csv")
 REGRESSOR_FILES = ("regressors.csv",)
+PREDICTIVE_TABLES = "signatures", "summary", "differences", "calibration", "participants", "trials"
 PREDICTIVE_FILES = (
     "predictive.txt",
-    "predictive_summary.csv",
+    "figures/predictive_captions.txt",
+    *(f"predictive_{name}.csv" for name in PREDICTIVE_TABLES),
     *(
-        pattern.format(name)
+        f"figures/predictive_{name}.{suffix}"
         for name in ("signatures", "calibration", "participants")
-        for pattern in (
-            "predictive_{}.csv",
-            "figures/predictive_{}.png",
-            "figures/predictive_{}.pdf",
-            "figures/predictive_{}.svg",
-        )
+        for suffix in ("png", "pdf", "svg")
     ),
 )
 FIT_FILES = (

@@ -71,6 +71,8 @@ class Task:
     separate_by: ClassVar[str | None] = None
     """An input, such as the stimulus, about each value of which the agent learns separately.
     It lives through each value's trials by themselves, so its state need hold only one."""
+    accounts: ClassVar[Mapping[str, str]] = {}
+    """By agent: a few sentences for a paper's methods, on what it assumes and whose it is."""
 
     def __init__(self, **settings: object) -> None:
         declared = self.declared_settings()

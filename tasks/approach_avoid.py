@@ -1,6 +1,7 @@
 """Approach-avoidance conflict: on a runway (Smith et al. 2021), or as a choice over offers."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -101,6 +102,13 @@ class ApproachAvoid(Task):
     start = Setting(0, "the position that movement is counted from; 0 for the middle", 0, 99)
     trials = Setting(60, "simulated trials", 1, 100_000)
     largest_offer = Setting(5, "simulated offers: the most reward and aversiveness", 1, 1000)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "Each choice was a one-move policy that set the chance of the offer, whose worth was "
+            "its reward less a cost for its aversiveness."
+        ),
+    }
 
     @property
     def chances(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The multi-armed bandit of Smith et al. (2020), Drug and Alcohol Dependence 215:108208."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -78,6 +79,18 @@ class Bandit(Task):
     blocks = Setting(20, "simulated blocks", 1, 10_000)
     block_length = Setting(16, "simulated trials in a block", 1, 100_000)
     forced = Setting(0, "simulated forced choices that open each block", 0, 100_000)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "It learned each arm's chance of a win as Dirichlet counts, and weighed an arm's "
+            "expected reward against its novelty, following Smith et al. (2020)."
+        ),
+        "forgetting": (
+            "It learned each arm's outcomes as Dirichlet counts that faded on every trial, and "
+            "weighed an arm's expected reward against its novelty, as a variant of the model of "
+            "Smith et al. (2020)."
+        ),
+    }
 
     def columns(self) -> list[Column]:
         return [option_choice(self.options), THREE_OUTCOMES if self.neutral else win_or_loss()]

@@ -1,6 +1,7 @@
 """The beads task, or draws to decision. A trial is one sequence, with columns for each step."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -51,6 +52,13 @@ class Beads(Task):
     colours = Setting("blue,green", "the two colours, as the data spell them")
     sequences = Setting(25, "simulated sequences", 1, 100_000)
     exact_ratio = Setting(False, "whether each simulated sequence has exactly that share")
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "Its hidden state was the urn. It looked one step ahead, and weighed what another "
+            "bead would reveal against the chance of deciding rightly now."
+        ),
+    }
 
     @property
     def urns(self) -> tuple[str, ...]:

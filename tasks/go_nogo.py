@@ -1,6 +1,7 @@
 """The go/no-go task in which action and valence are crossed."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -107,6 +108,19 @@ class GoNogo(Task):
     repeats = Setting(60, "simulated showings of each stimulus", 1, 100_000)
     blocks = Setting(1, "simulated blocks, each with new stimuli", 1, 10_000)
     win_chance = Setting(0.8, "true chance of the better outcome after the right action", 0, 1)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "It inferred whether each stimulus calls for going or withholding, and to win or to "
+            "avoid a loss, from a prior that tied going to wins and withholding to losses. Its "
+            "beliefs faded towards that prior."
+        ),
+        "pavlovian": (
+            "It learned the values of actions and of stimuli by the delta rule, with a bias to go "
+            "and a Pavlovian urge to act that grew with the stimulus's value (Guitart-Masip et "
+            "al., 2012)."
+        ),
+    }
 
     def columns(self) -> list[Column]:
         if self.signalled:

@@ -1,5 +1,7 @@
 """The hint task of Smith, Friston and Whyte's (2022) tutorial on active inference."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from cpfit import parameters, xp
@@ -65,6 +67,14 @@ class Hint(Task):
     run_length = Setting(8, "simulated trials before the other machine is better", 1, 100_000)
     win_chance = Setting(0.8, "true chance that the better machine wins and the other loses", 0, 1)
     hint_chance = Setting(1.0, "true chance that the hint is right", 0, 1)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "Its hidden state was which machine is better. It planned two moves ahead, so that a "
+            "hint was worth what it revealed, and learned its prior over the machines as "
+            "Dirichlet counts."
+        ),
+    }
 
     def columns(self) -> list[Column]:
         after_hint = {"choice1": ("hint",)}

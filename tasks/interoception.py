@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -122,6 +123,14 @@ class Interoception(Task):
     intensities = Setting(2, "gut: whether there is 1 strength of vibration, or 2", 1, 2)
     trials = Setting(600, "simulated time windows", 1, 100_000)
     stimulus_chance = Setting(0.2, "gut: true share of windows with a vibration", 0, 1)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "Its hidden state was whether a stimulus was present. It weighed the signal by the "
+            "precision that it ascribed to it, and responded with its posterior probability, "
+            "after Smith et al. (2021)."
+        ),
+    }
 
     @property
     def has_weak(self) -> bool:

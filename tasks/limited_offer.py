@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -84,6 +85,13 @@ class LimitedOffer(Task):
     trials = Setting(72, "simulated trials", 1, 100_000)
     smallest_offer = Setting(0.1, "simulated low offers start at this share of the high one", 0, 1)
     largest_offer = Setting(0.5, "and go up to this share", 0, 1)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "It weighed every time at which to accept, and updated its policy precision as the "
+            "offer lasted, as in the demonstration spm_MDP_offer of SPM12."
+        ),
+    }
 
     @property
     def stages(self) -> list[Stage]:

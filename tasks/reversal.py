@@ -1,5 +1,7 @@
 """Probabilistic reversal learning."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from cpfit import parameters, xp
@@ -10,7 +12,17 @@ from cpfit.agents.rivals import standard_rivals
 from cpfit.agents.trial import Played
 from cpfit.data.columns import Column, option_choice, win_or_loss
 from cpfit.parameters import Parameter, Values
-from cpfit.pomdp import ACTION, POMDP, Factor, Modality, biased_D, noisy_A, precise_C, switching_B
+from cpfit.pomdp import (
+    ACTION,
+    POMDP,
+    Factor,
+    Modality,
+    biased_A,
+    biased_D,
+    noisy_A,
+    precise_C,
+    switching_B,
+)
 from cpfit.signatures import Behaviour, Signature
 from cpfit.task import Setting, Task
 
@@ -19,8 +31,9 @@ PARAMETERS = (
     parameters.PREFERENCE_PRECISION.but(
         default=3, free=False, meaning="the logit of a win, a loss being 0 (C)"
     ),
+    # Free, it trades off with policy_precision, which then cannot be measured in a person.
     parameters.OUTCOME_ACCURACY.but(
-        meaning="the chance that the good option wins, and that another loses (A)"
+        free=False, meaning="the chance that the good option wins, and that another loses (A)"
     ),
     Parameter(
         "hazard",
@@ -33,7 +46,14 @@ PARAMETERS = (
     parameters.PRIOR_BIAS.but(
         free=False, meaning="the logit of the first option being good at the start (D)"
     ),
-    parameters.STICKINESS,
+    parameters.STICKINESS.but(free=True),
+    Parameter(
+        "outcome_bias",
+        0,
+        symbol="w",
+        meaning="added to the logit of a win, whichever option is good (A): "
+        "above 0, a loss tells more than a win",
+    ),
 )
 
 
@@ -44,6 +64,14 @@ class Reversal(Task):
     trials = Setting(160, "simulated trials", 1, 100_000)
     run_length = Setting(20, "simulated trials between reversals", 1, 100_000)
     win_chance = Setting(0.8, "true chance that the good option wins and another loses", 0, 1)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "Its hidden state was which option is good. It expected that option to win and the "
+            "others to lose, and another option to become the good one with a constant chance "
+            "after each trial."
+        ),
+    }
 
     def columns(self) -> list[Column]:
         return [option_choice(self.options), win_or_loss()]
@@ -65,7 +93,7 @@ class Reversal(Task):
         outcome = Modality(
             "outcome",
             ("loss", "win"),
-            A=noisy_A(p.outcome_accuracy, [1 - chose_good, chose_good]),
+            A=biased_A(p.outcome_bias, noisy_A(p.outcome_accuracy, [1 - chose_good, chose_good])),
             given=("good", ACTION),
             C=precise_C(p.preference_precision, [0, 1]),
         )

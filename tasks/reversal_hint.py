@@ -1,5 +1,7 @@
 """Reversal learning with a hint (Marković, Reiter and Kiebel 2022, Front Behav Neurosci 16)."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from cpfit import parameters, xp
@@ -78,6 +80,17 @@ class ReversalHint(Task):
     win_chance = Setting(0.8, "true chance that the good option wins and the other loses", 0, 1)
     hint_chance = Setting(1.0, "true chance that the hint is right", 0, 1)
     hint = Setting(True, "whether simulated people are offered the hint")
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "Its hidden state was which option is good, which it expected to change with a "
+            "constant chance after each trial. A hint was worth what it revealed."
+        ),
+        "timing": (
+            "It inferred which option is good and when the next reversal was due, following "
+            "Marković et al. (2022)."
+        ),
+    }
 
     def columns(self) -> list[Column]:
         return [

@@ -1,5 +1,7 @@
 """The T-maze of SPM12's DEM_demo_MDP_X."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from cpfit import parameters, xp
@@ -55,6 +57,14 @@ class TMaze(Task):
     win_chance = Setting(
         0.98, "true chance that the baited arm rewards and the other punishes", 0, 1
     )
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "Its hidden states were its place and the baited arm. It planned two moves ahead and "
+            "learned which arm tends to be baited, as in the demonstration DEM_demo_MDP_X of "
+            "SPM12."
+        ),
+    }
 
     def columns(self) -> list[Column]:
         columns = []

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -103,6 +103,13 @@ class Trust(Task):
     block_length = Setting(30, "simulated trials with each adviser", 1, 100_000)
     accuracies = Setting("0.75,0.5,0.25", "true chances of right advice, for advisers in turn")
     side_chance = Setting(0.6, "true chance that a block's likelier side is correct", 0, 1)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "Its hidden state included whether the adviser is trustworthy. That belief started "
+            "from a biased prior, and drifted back towards it after each trial."
+        ),
+    }
 
     @property
     def reset(self) -> str:  # type: ignore[override]

@@ -1,6 +1,7 @@
 """The two-step task, in the form that Kool et al. (2016) and Feher da Silva and Hare (2020) ran."""
 
 import itertools
+from typing import ClassVar
 
 import numpy as np
 
@@ -70,6 +71,25 @@ class TwoStep(Task):
     drift = Setting(0.025, "true SD of each trial's change in an arm's chance of a win", 0, 1)
     lowest_chance = Setting(0.25, "true lower limit of an arm's chance of a win", 0, 1)
     highest_chance = Setting(0.75, "true upper limit of an arm's chance of a win", 0, 1)
+
+    accounts: ClassVar = {
+        "active_inference": (
+            "It planned both moves through the transitions, and learned each arm's chance of a "
+            "win as Dirichlet counts that faded."
+        ),
+        "hybrid": (
+            "It chose by a weighted mix of model-based and model-free values (Daw et al., 2011), "
+            "in the form of Kool et al. (2016)."
+        ),
+        "hybrid_by_stage": (
+            "It chose by a weighted mix of model-based and model-free values, with a learning "
+            "rate and a temperature for each stage (Daw et al., 2011)."
+        ),
+        "gijsen": (
+            "It was the active-inference model of Gijsen et al. (2022), which learns each arm as "
+            "counts that fade with time, with sampling and with surprise."
+        ),
+    }
 
     def columns(self) -> list[Column]:
         left = Column(

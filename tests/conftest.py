@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from planted import FIX
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +30,7 @@ def cohort():
     """One small cohort for most fits, so that its model is compiled once."""
     import cpfit
 
-    model = cpfit.Model("reversal", settings={"trials": 80}, fix={"outcome_accuracy": 0.8})
+    model = cpfit.Model("reversal", settings={"trials": 80}, fix=FIX)
     return cpfit.simulate(model, 12, miss_rate=0.05, random_seed=3)
 
 

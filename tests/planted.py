@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import cpfit
 
-FIX = {"outcome_accuracy": 0.8}
+FIX = {"stickiness": 0, "outcome_bias": 0}
 
 
 def played(units, log_precision, logit_hazard, trials=160, seed=0):

@@ -12,7 +12,7 @@ from cpfit.output import FIT_FILES
 def command(out: Path, overwrite: bool) -> None:
     """Fit 20 synthetic patients and 20 controls that come with cpfit.
 
-    The patients were simulated to expect reversals more often: their hazard is higher.
+    The patients were simulated to expect reversals more often: their hazard is higher (d = 1.8).
     """
     import shlex
 
@@ -25,7 +25,7 @@ def command(out: Path, overwrite: bool) -> None:
         "--participants",
         cohort / "demo_people.csv",
     ]
-    words += ["--formula", "~ group", "--fix", "outcome_accuracy=0.8", "--seed", 1, "--out", out]
+    words += ["--formula", "~ group", "--seed", 1, "--out", out]
     arguments = [*map(str, words), *["--overwrite"] * overwrite]
     click.echo(f"Running: cpfit fit {shlex.join(arguments)}\n", err=True)
     fit.command.main(arguments, prog_name="cpfit fit", standalone_mode=False)

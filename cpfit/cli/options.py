@@ -57,7 +57,10 @@ MODEL: Flags = {
     ),
     "fix": ("--fix", named_values("Hold a parameter at this value.")),
     "free": ("--free", _names("Fit a parameter that is fixed by default.")),
-    "shared": ("--shared", _names("Fit one value of a parameter for everybody.")),
+    "shared": (
+        "--shared",
+        _names("Fit one value for everybody. Only a formula that names it moves it."),
+    ),
     "priors": (
         "--prior",
         named_values(
@@ -72,6 +75,14 @@ HIERARCHY: Flags = {
             "metavar": "TEXT",
             "multiple": True,
             "help": "What parameters may depend on, such as '~ group + age'.",
+        },
+    ),
+    "adjust_for": (
+        "--adjust-for",
+        {
+            "metavar": "COLUMN",
+            "multiple": True,
+            "help": "A covariate that is in the model, but is no question of the study.",
         },
     ),
     "correlated": (
@@ -107,8 +118,16 @@ SCHEDULE: Flags = {
 }
 # Not --draws, which in a config file belongs to the sampler.
 PLAYING: Flags = {
+    "by": (
+        "--by",
+        {"metavar": "COLUMN", "help": "Check each group, and the differences between them."},
+    ),
     **SCHEDULE,
     "draws": ("--replicates", {"type": int, "help": "Simulated cohorts. Default: 200."}),
+    "keep_trials": (
+        "--keep-trials",
+        {"type": int, "metavar": "N", "help": "Write the trials of the first N cohorts too."},
+    ),
     **SEED,
 }
 _VALUES: Flags = {

@@ -13,6 +13,7 @@ from cpfit.data.trials import Trials
 ONE_KEY_SHARE = 0.95
 MANY_MISSED_SHARE = 0.2
 CHANCE_LEVEL = 0.05
+_FEW_OUTCOMES = 3
 
 FLAGS = {
     "no_choices": "No choice to score",
@@ -74,18 +75,36 @@ def _contexts(trials: Trials, choice: Column) -> Iterator[tuple[np.ndarray, int]
     position = columns.index(choice)
     last, size = table[choice.role].to_numpy() - BLANK, len(choice.levels)
     for outcome in [c for c in columns[position:] if c.kind == "observation" and c.levels][-1:]:
-        seen = table[outcome.role].to_numpy()
-        last = (last + size * seen) * (seen != BLANK)
-        size *= len(outcome.levels)
-    previous = np.roll(last, 1)
-    previous[trials.starts] = 0
-    yield previous, size
+        seen, count = _coarsened(table[outcome.role].to_numpy(), outcome)
+        if count < len(outcome.levels):
+            yield _previous(trials, last), size
+        last, size = (last + size * seen) * (seen != BLANK), size * count
+    yield _previous(trials, last), size
     for shown_first in columns[:position]:
         values = table[shown_first.role].to_numpy()
         if shown_first.levels:
             yield values - BLANK, len(shown_first.levels)
         else:
             yield 1 + (values > values.mean()), 2
+
+
+def _previous(trials: Trials, codes: np.ndarray) -> np.ndarray:
+    previous = np.roll(codes, 1)
+    previous[trials.starts] = 0
+    return previous
+
+
+def _coarsened(seen: np.ndarray, outcome: Column) -> tuple[np.ndarray, int]:
+    """Many outcomes become the lower and the higher half, and with them comes their number.
+
+    A context for each would leave too few trials in any to show a link.
+    """
+    if len(outcome.levels) <= _FEW_OUTCOMES or (seen == BLANK).all():
+        return seen, len(outcome.levels)
+    amounts = pd.to_numeric(pd.Series(outcome.levels), errors="coerce")
+    order = amounts.to_numpy() if amounts.notna().all() else np.arange(len(amounts))
+    higher = order[seen] > np.median(order[seen[seen != BLANK]])
+    return np.where(seen == BLANK, BLANK, higher), 2
 
 
 def _independence_p(counts: np.ndarray) -> np.ndarray:

@@ -152,6 +152,7 @@ def read_trials(
         headers=headers,
         notes=(*notes, *lookalike_notes(present)),
         left_out=tuple(sorted(filter(None, left_out), key=natural_key)),
+        where=tuple(_conditions(where)),
     )
     return trials.with_participants(people) if people else trials
 

@@ -46,6 +46,8 @@ class Trials:
     people_notes: tuple[str, ...] = field(default=(), repr=False)
     left_out: tuple[str, ...] = field(default=(), repr=False)
     """The participants who are in the files, but have no row that meets `where`."""
+    where: tuple[str, ...] = field(default=(), repr=False)
+    """The conditions that every row met."""
 
     @cached_property
     def source(self) -> pd.DataFrame | None:

@@ -18,8 +18,9 @@ _PEOPLE_AT_ONCE = 256
 @dataclass(frozen=True)
 class Convergence:
     max_r_hat: float
-    """Over the group-level quantities, like `min_ess_bulk`."""
+    """Over the group-level quantities, like the effective sample sizes."""
     min_ess_bulk: float
+    min_ess_tail: float
     max_individual_r_hat: float
     divergences: int
     total_draws: int
@@ -31,6 +32,7 @@ class Convergence:
         individual = [name for name in posterior if posterior[name].ndim > 2]
         group = posterior.drop_vars(individual)
         r_hat, ess = _extremes(r_hats(group), np.max), _extremes(az.ess(group), np.min)
+        tail = _extremes(tail_ess(group), np.min)
         # In pieces: ranking all the draws at once takes several times their memory.
         pieces = [
             posterior[[name]].isel({posterior[name].dims[2]: slice(first, first + _PEOPLE_AT_ONCE)})
@@ -44,10 +46,11 @@ class Convergence:
         return cls(
             float(np.max(list(r_hat.values()))),
             float(np.min(list(ess.values()))),
+            float(np.min(list(tail.values()))),
             float(np.max(personal or [np.nan])),
             int(diverging.sum()),
             diverging.size,
-            min(ess, key=ess.__getitem__),
+            min(ess, key=lambda name: min(ess[name], tail[name])),
         )
 
     @property
@@ -57,12 +60,14 @@ class Convergence:
     @property
     def mixing_faults(self) -> list[str]:
         """Each test is written so that NaN fails it."""
+        fewest = np.minimum(self.min_ess_bulk, self.min_ess_tail)
+        where = " in its tails" if fewest < self.min_ess_bulk else ""
         faults = {
             f"R-hat is {self.max_r_hat:.3f} at the group level (limit {GROUP_R_HAT})": (
                 self.max_r_hat <= GROUP_R_HAT
             ),
-            f"{self.worst} has {self.min_ess_bulk:.0f} effective draws (it needs {GROUP_ESS})": (
-                self.min_ess_bulk >= GROUP_ESS
+            f"{self.worst} has {fewest:.0f} effective draws{where} (it needs {GROUP_ESS})": (
+                fewest >= GROUP_ESS
             ),
             f"one person's R-hat is {self.max_individual_r_hat:.3f} (limit {INDIVIDUAL_R_HAT})": (
                 self.max_individual_r_hat <= INDIVIDUAL_R_HAT
@@ -108,6 +113,11 @@ def r_hats(draws: xr.Dataset) -> xr.Dataset:
     if draws.sizes["chain"] < 2:
         return xr.full_like(draws.mean(("chain", "draw")), np.nan)
     return az.rhat(draws)
+
+
+def tail_ess(draws: xr.Dataset) -> xr.Dataset:
+    """For the ends of the 95% intervals that are reported."""
+    return az.ess(draws, method="tail", prob=(0.025, 0.975))
 
 
 def _extremes(statistics: xr.Dataset, extreme: Callable[[np.ndarray], float]) -> dict[str, float]:

@@ -55,8 +55,13 @@ def headers(trials: Trials) -> list[str]:
     return list(dict.fromkeys(["participant", *own, *present]))
 
 
-def read_covariate(trials: Trials, rows: pd.Index, name: str, kind: str | None) -> Covariate:
-    """For these rows of the trial table. `kind` is "categories", "number" or None to infer it."""
+def read_covariate(
+    trials: Trials, rows: pd.Index, name: str, kind: str | None, few_numbers: str | None = None
+) -> Covariate:
+    """For these rows of the trial table. `kind` is "categories", "number" or None to infer it.
+
+    few_numbers: the kind of a column with only a few numbers. By default the user must say.
+    """
     person = trials.table["participant"].loc[rows]
     values = _column(trials, name).loc[rows]
     # A fact about a person or a session need not be repeated on their missed trials.
@@ -77,6 +82,8 @@ def read_covariate(trials: Trials, rows: pd.Index, name: str, kind: str | None) 
     within, seen = bool(distinct["person"].duplicated().any()), distinct["value"]
     if seen.nunique() < 2:
         raise DataError(f"{name} is {seen.iloc[0]} throughout, so it can have no effect. Drop it.")
+    if pd.api.types.is_numeric_dtype(seen) and seen.nunique() <= _FEW_NUMBERS:
+        kind = kind or few_numbers
     if _kind(name, seen, kind) == "number":
         mean, sd = seen.mean(), seen.std()
         note = f"{name} is standardised (mean {mean:.4g}, SD {sd:.4g}), so its slope is per SD."

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cpfit.data.trials import Trials
 from cpfit.errors import ModelError
 from cpfit.inference.covariates import Covariate, headers, read_covariate
 from cpfit.inference.effects import Effects
@@ -19,7 +19,6 @@ from cpfit.inference.priors import Prior
 from cpfit.parameters import Range
 
 if TYPE_CHECKING:
-    from cpfit.data.trials import Trials
     from cpfit.model import Model
 
 MOST_EFFECTS = 48
@@ -63,6 +62,9 @@ class Design:
     """For each parameter that has effects, those of its terms that differ between people."""
     spread_by: dict[str, str]
     """For each parameter whose spread differs between groups, the column of the groups."""
+    adjusted: tuple[str, ...] = ()
+    """The covariates whose own effects are no question of the study."""
+    is_blind: bool = False
 
     @classmethod
     def of(cls, model: Model, trials: Trials) -> Design:
@@ -102,9 +104,37 @@ class Design:
                 if groups:
                     spread_by[name] = _spread_groups(name, _distinct(groups), covariates)
         covariates = {name: c.at(first_rows) for name, c in covariates.items()}
-        design = cls(model, units, unit_of_trial, covariates, common, varying, spread_by)
+        adjusted = tuple(t[0] for f, e in expansions if f.is_adjustment for t in e.common)
+        design = cls(model, units, unit_of_trial, covariates, common, varying, spread_by, adjusted)
         design._check()
         return design
+
+    @classmethod
+    def of_units(cls, model: Model, units: pd.DataFrame) -> Design:
+        """Without trials: `units` has a row for each person, or each person in each session."""
+        places = units.reindex(columns=["participant", "session", "block"], fill_value="")
+        people = units.drop(columns="session", errors="ignore").groupby("participant").first()
+        return cls.of(model, Trials(model.task, places.assign(missed=False), {}, people=people))
+
+    def blinded(self) -> Design:
+        """The same units, drawn from one population whatever their groups and scores.
+
+        People keep a value of their own in each condition, but no condition has a common effect,
+        and a person's change is as likely to go one way as the other.
+        """
+        common: dict[str, list[Product]] = {name: [] for name in self.common}
+        stated = replace(self, common=common, spread_by={}, is_blind=True)
+        varying = {
+            name: _distinct([*terms, *_varying(self.common[name], [], self.covariates)])
+            for name, terms in self.varying.items()
+        }
+        full = replace(stated, varying=varying)
+        return full if len(full.effects) <= MOST_EFFECTS else stated
+
+    def questions(self, parameter: str) -> list[Product]:
+        """The terms of its formula that the study asks about."""
+        adjustments = [(name,) for name in self.adjusted]
+        return [term for term in self.common[parameter] if term not in adjustments]
 
     def _check(self) -> None:
         for index, (name, terms) in enumerate(self.common.items()):
@@ -185,7 +215,7 @@ class Design:
     def condition_of(self, parameter: str) -> Covariate | None:
         """The one factor in each of whose levels a person has their own value, if there is one."""
         match self.varying.get(parameter):
-            case [(name,)] if self.covariates[name].levels:
+            case [(name,)] if self.covariates[name].levels and not self.is_blind:
                 return self.covariates[name]
         return None
 
@@ -240,7 +270,9 @@ class Design:
     @cached_property
     def structure(self) -> Effects:
         blocks = [tuple(self.effects_of(name)) for name in self.varying]
-        if self.model.correlated:
+        if self.is_blind:  # Only people's overall levels may go together.
+            blocks = [tuple(block[0] for block in blocks)] if self.model.correlated else []
+        elif self.model.correlated:
             blocks = [tuple(range(len(self.effects)))]
         return Effects(len(self.effects), tuple(block for block in blocks if len(block) > 1))
 
@@ -268,14 +300,20 @@ class Design:
             values[..., column] += effect.weights * effects[..., self.person, index]
         return values
 
-    def draw_from_prior(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """A group level, and (unit, parameter) values under it, both on the link scale."""
-        group = np.array(
-            [t.prior.range.to_link(t.prior.quantile(rng.random())) for t in self.terms]
-        )
-        root = self.structure.correlation_root(group[len(self.coefficients + self.spreads) :])
-        scores = rng.standard_normal(self.spread_index.shape) @ np.array(root, float).T
-        return group, self.link_values(group, np.exp(group[self.spread_index]) * scores)
+    def draw_from_prior(
+        self, rng: np.random.Generator, shape: tuple[int, ...] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(..., term) group levels, and (..., unit, parameter) values, both on the link scale."""
+        group = rng.random((*shape, len(self.terms)))
+        for i, (_, _, prior) in enumerate(self.terms):
+            group[..., i] = prior.range.to_link(prior.quantile(group[..., i]))
+        partials = group[..., len(self.coefficients + self.spreads) :, None]
+        root = self.structure.correlation_root(np.moveaxis(partials, -2, 0))
+        scores = rng.standard_normal((*shape, *self.spread_index.shape))
+        effects = np.exp(group[..., self.spread_index])
+        for i, row in enumerate(root):
+            effects[..., i] *= sum(weight * scores[..., j] for j, weight in enumerate(row))
+        return group, self.link_values(group, effects)
 
     def notes(self) -> list[str]:
         """How the formulas were understood."""
@@ -283,14 +321,13 @@ class Design:
         varying = dict.fromkeys(":".join(t) for terms in self.varying.values() for t in terms)
         if varying:
             notes.append(f"The effect of {' and '.join(varying)} may differ between people.")
-        for a, b in combinations(self.common, 2):
-            if self.common[a] != self.common[b] and not (self.common[a] and self.common[b]):
-                free, held = (a, b) if self.common[a] else (b, a)
-                notes.append(
-                    f"{held} has no formula, so a true difference in it can pass for one in "
-                    f"{free}. A formula that starts with ~ covers every parameter."
-                )
-                break
+        asked = [name for name in self.common if self.questions(name)]
+        held = [name for name in self.common if name not in asked]
+        if asked and held:
+            notes.append(
+                f"{held[0]} has no formula, so a true difference in it can pass for one in "
+                f"{asked[0]}."
+            )
         return notes
 
 

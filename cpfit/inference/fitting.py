@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
+from cpfit.agents.rivals import Guess
 from cpfit.errors import ModelError
 from cpfit.inference import laplace
 from cpfit.inference.convergence import INDIVIDUAL_R_HAT, Convergence
@@ -52,18 +53,11 @@ def fit_model(model: Model, trials: Trials, options: Sampling) -> Fit:
         for line in (*design.notes(), *confounded):
             reporter.say(line)
         pilot = Pilot.of(likelihood, design, for_pilot, options.cores)
-        if not model.free:
-            groups, diagnostics, done = _nothing_to_fit(pilot)
-        elif options.method == "laplace":
-            groups, diagnostics, done = _approximate(pilot, for_draws)
-        else:
-            from cpfit.inference.nuts import sample
-
-            groups, diagnostics, done = sample(pilot, options, for_draws, reporter)
+        groups, diagnostics, done = _posterior(pilot, options, for_draws, reporter)
         group = groups["link_posterior"]["group"].values
         scores = for_prior.standard_normal((1, _PRIOR_DRAWS, len(design.terms)))
         groups["prior"] = label_group(design, pilot.scores.to_group(scores)[0])
-        sensitivities = sensitivity(pilot, group, groups["posterior"], groups["prior"])
+        sensitivities = sensitivity(design, group, groups["posterior"], groups["prior"])
         if len(design.people) == 1:
             evidence = log_evidence(pilot, np.concatenate(group), for_prior)
             diagnostics["log_evidence"], diagnostics["log_evidence_error"] = evidence
@@ -82,18 +76,64 @@ def fit_model(model: Model, trials: Trials, options: Sampling) -> Fit:
     record = {
         "diagnostics": diagnostics,
         "sampling": {"seed": options.random_seed, **done},
-        "design": {"notes": design.notes(), "units": design.units.to_dict("list")},
+        "design": {
+            "notes": design.notes(),
+            "units": design.units.to_dict("list"),
+            "adjusted": list(design.adjusted),
+        },
         "covariates": [vars(c) | {"values": c.values.tolist()} for c in design.covariates.values()],
         "sensitivity": sensitivities,
+        **_guessing(model, trials, design.people),
         "versions": {name: version(name) for name in _LIBRARIES},
     }
     idata = xr.DataTree.from_dict(
         {name: g for name, g in groups.items() if g or name == "posterior"}
     )
     marginal = partial(marginal_log_likelihood, pilot, group, for_people)
-    fit = Fit.of(idata, model, trials, record, marginal)
+    fit = Fit.of(idata, model, trials, record, marginal, options)
     fit.warn_unless_converged()
     return fit
+
+
+def fit_blind(model: Model, trials: Trials, options: Sampling) -> tuple[xr.Dataset, dict[str, Any]]:
+    """People's posteriors from a fit that knows no label, and how that fit went.
+
+    It takes nothing from the formula's fit. Even its Monte Carlo error would carry the labels
+    along, and where people hardly differ, that is enough to tell the groups apart.
+    """
+    reporter, began = Reporter(options.progress), time.perf_counter()
+    reporter.say("Estimating each person again, blind to the columns of the formula.")
+    for_pilot, for_draws = np.random.default_rng(options.random_seed).spawn(2)
+    with threadpool_limits(1, "blas"):
+        likelihood, design = prepare(model, trials)
+        pilot = Pilot.of(likelihood, design.blinded(), for_pilot, options.cores)
+        groups, diagnostics, done = _posterior(pilot, options, for_draws, reporter)
+    diagnostics["seconds"] = round(time.perf_counter() - began, 2)
+    people = groups["posterior"][[parameter.name for parameter in model.free]]
+    return people, {"diagnostics": diagnostics, "sampling": done}
+
+
+def _posterior(
+    pilot: Pilot, options: Sampling, rng: np.random.Generator, reporter: Reporter
+) -> Result:
+    if not pilot.design.model.free:
+        return _nothing_to_fit(pilot)
+    if options.method == "laplace":
+        return _approximate(pilot, rng)
+    from cpfit.inference.nuts import sample
+
+    return sample(pilot, options, rng, reporter)
+
+
+def _guessing(model: Model, trials: Trials, people: list[str]) -> dict[str, list[float]]:
+    """Each person's log-likelihood under the task's own `guess`, if that is not plain guessing
+    among all levels, which a comparison can work out for itself."""
+    from cpfit.model import Model
+
+    if isinstance(model.task.agents().get("guess", Guess()), Guess):
+        return {}
+    table = Model(model.task, "guess", reset=model.reset).loglik(trials)
+    return {"guessing": table.set_index("participant")["loglik"][people].tolist()}
 
 
 def _approximate(pilot: Pilot, rng: np.random.Generator) -> Result:
@@ -126,5 +166,5 @@ def _nothing_to_fit(pilot: Pilot) -> Result:
     shape = laplace.CHAINS, laplace.DRAWS
     values = np.zeros((*shape, len(pilot.design.units), 0))
     groups = label_draws(pilot.design, np.zeros((*shape, 0)), values)
-    convergence = Convergence(np.nan, np.nan, np.nan, 0, 0, "")
+    convergence = Convergence(np.nan, np.nan, np.nan, np.nan, 0, 0, "")
     return groups, convergence.diagnostics(""), {"sampler": "none", "runs": []}

@@ -21,9 +21,23 @@ class Formula:
     parameters: tuple[str, ...]
     of_spread: bool
     """It lets the spread differ, rather than the median."""
+    is_adjustment: bool = False
+    """Its column is in the model, but is no question of the study."""
 
     @classmethod
-    def parse(cls, text: str, free: Collection[str], fixed: Collection[str]) -> "Formula":
+    def adjusting_for(cls, column: str, parameters: Iterable[str]) -> "Formula":
+        """`column` is a header, which C() or scale() may enclose."""
+        if not column.strip():
+            raise ModelError("--adjust-for needs the name of a column.")
+        is_call = re.fullmatch(rf"\s*(?:{'|'.join(KINDS)})\s*\([^()]*\)\s*", column)
+        term = column if is_call else f"`{column.strip().strip('`')}`"
+        return cls(f"~ {term}", tuple(parameters), of_spread=False, is_adjustment=True)
+
+    @classmethod
+    def parse(
+        cls, text: str, free: Collection[str], fixed: Collection[str], shared: Collection[str]
+    ) -> "Formula":
+        """A formula that names no parameter covers those that differ between people."""
         left, tilde, right = text.partition("~")
         if not tilde or not right.strip():
             raise ModelError(f"The formula {text!r} needs a ~ and columns, as in '~ group + age'.")
@@ -38,7 +52,13 @@ class Formula:
                 raise ModelError(f"{name} is fixed, so {text!r} would do nothing. Free it too.")
             if name not in free:
                 raise ModelError(f"In the formula {text!r}: {unknown('parameter', name, free)}")
-        return cls(text, tuple(names or free), of_spread)
+        names = names or [name for name in free if name not in shared]
+        if free and not names:
+            raise ModelError(
+                f"Every parameter is shared, so {text!r} would do nothing. Name those that it is "
+                "to cover before the ~."
+            )
+        return cls(text, tuple(names), of_spread)
 
     def expand(self, headers: Iterable[str]) -> "Expansion":
         """Its terms, over the columns with these headers."""

@@ -7,7 +7,7 @@ import xarray as xr
 
 from cpfit.inference.convergence import Convergence
 from cpfit.inference.gradient_free import Metropolis
-from cpfit.inference.options import Run, Sampling
+from cpfit.inference.options import BLIND_DRAWS, Run, Sampling
 from cpfit.inference.pilot import Pilot
 from cpfit.inference.posterior import label_draws
 from cpfit.inference.samplers import REPORTED, Nutpie, PyMCSampler
@@ -28,6 +28,8 @@ def sample(
     name = options.sampler if pilot.likelihood.has_gradient else "metropolis"
     sampler = _SAMPLERS[name](pilot, start, rng)
     runs: list[Run] = [options.first_run]
+    if pilot.design.is_blind and options.most_runs > 1:
+        runs = [Run(draws=BLIND_DRAWS)]
     kept: dict[str, xr.Dataset] = {}
     while True:
         run = runs[-1]
@@ -46,7 +48,12 @@ def sample(
             groups["posterior"], groups["sample_stats"]["diverging"], pilot.cores
         )
         if not convergence.faults or len(runs) == options.most_runs:
-            done = {"sampler": name, "start": start, "runs": [run._asdict() for run in runs]}
+            done: dict[str, Any] = {
+                "sampler": name,
+                "start": start,
+                "runs": [run._asdict() for run in runs],
+            }
+            done |= {"split_people": sampler.split_people}
             return groups, convergence.diagnostics(convergence.warning(run)), done
         runs.append(convergence.next_run(run))
         # Divergences bias the draws, so those go. Chains that disagree stay: sampling afresh

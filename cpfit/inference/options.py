@@ -34,6 +34,8 @@ class Run(NamedTuple):
 
 MOST_RUNS = 4
 """How often the sampler may be called for one fit, when the user has set none of `Run`."""
+BLIND_DRAWS = 500
+"""The blind fit's first run. It is held to the same standard, but reports no group level."""
 
 _SMALLEST = {"draws": 4, "tune": 0, "chains": 1, "cores": 1, "random_seed": 0}
 

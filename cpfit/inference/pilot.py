@@ -102,9 +102,9 @@ class Pilot:
         """Scattered more widely than the posterior, so R-hat can tell. `given` sets medians."""
         scores = self.mode + 1.5 * self.axes @ rng.standard_normal(len(self.mode))
         group, _ = self.scores.to_group(np.clip(scores, -5, 5))
-        for index, (parameter, name, prior) in enumerate(self.design.terms):
-            if name == "median" and parameter in given:
-                group[index] = prior.range.to_link(given[parameter])
+        for parameter, value in given.items():
+            index = self.design.coefficients_of(parameter)[0]
+            group[index] = self.design.terms[index].prior.range.to_link(value)
         return group
 
     def _cavity(self) -> tuple[np.ndarray, np.ndarray]:

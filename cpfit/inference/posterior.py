@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import combinations, product
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -11,8 +12,11 @@ from cpfit.inference.design import Design, bracketed
 from cpfit.inference.formulas import Product
 
 DRAWS = ("chain", "draw")
+_IN_NAMES = ("parameter", "term", "contrast", "measure", "across", "statistic")
 
-type Quantity = tuple[dict[str, str], np.ndarray]
+type Kind = Literal["median", "level", "effect", "spread", "correlation"]
+"""Of a group-level quantity. A level is the median of one group or condition."""
+type Quantity = tuple[dict[str, Any], np.ndarray]
 """Its labels, and its (chain, draw) values."""
 type Cell = dict[str, float]
 
@@ -46,7 +50,7 @@ def _dataset(quantities: Iterator[Quantity]) -> xr.Dataset:
     """Each under a plain name. The labels, which may hold any text, are its attributes."""
     variables: dict[str, xr.Variable] = {}
     for labels, values in quantities:
-        text = " ".join(value for key, value in labels.items() if key != "scale")
+        text = " ".join(labels[key] for key in _IN_NAMES if key in labels)
         name = re.sub(r"\W+", "_", text.replace(" - ", " minus "), flags=re.ASCII).strip("_")
         while name in variables:
             name += "_"
@@ -62,11 +66,14 @@ class _GroupLevel:
             np.moveaxis(group[..., first_partial:], -1, 0)
         )
 
+    def _weights(self, parameter: str, cell: Mapping[str, float]) -> np.ndarray:
+        values = {name: [value] for name, value in cell.items()}
+        return self.design.coded(self.design.common[parameter], values, 1)[0]
+
     def link_median(self, parameter: str, cell: Mapping[str, float]) -> np.ndarray:
         """At these values of some covariates, averaged over the others."""
-        values = {name: [value] for name, value in cell.items()}
-        [row] = self.design.coded(self.design.common[parameter], values, 1)
-        return self.group[..., self.design.coefficients_of(parameter)] @ row
+        coefficients = self.group[..., self.design.coefficients_of(parameter)]
+        return coefficients @ self._weights(parameter, cell)
 
     def correlation(self, i: int, j: int) -> np.ndarray:
         return np.asarray(sum(a * b for a, b in zip(self._root[i], self._root[j], strict=True)))
@@ -80,22 +87,23 @@ class _GroupLevel:
         design = self.design
         within = design.model.parameters[parameter].range
 
-        def labels(term: str, scale: str) -> dict[str, str]:
-            return {"parameter": parameter, "term": term, "scale": scale}
+        def labels(kind: Kind, term: str, scale: str) -> dict[str, str]:
+            return {"parameter": parameter, "term": term, "scale": scale, "kind": kind}
 
-        yield labels("median", "natural"), within.from_link(self.link_median(parameter, {}))
+        median = within.from_link(self.link_median(parameter, {}))
+        yield labels("median", "median", "natural"), median
         for term in design.common[parameter]:
             if all(design.covariates[name].levels for name in term):
                 for text, cell in self._cells(term):
                     median = within.from_link(self.link_median(parameter, cell))
-                    yield labels(bracketed("median", text), "natural"), median
+                    yield labels("level", bracketed("median", text), "natural"), median
         for term in design.common[parameter]:
             for text, corners in self._differences(term):
                 change = sum(sign * self.link_median(parameter, cell) for sign, cell in corners)
-                yield labels(text, within.scale), np.asarray(change)
+                yield labels("effect", text, within.scale), np.asarray(change)
         for position, spread in enumerate(design.spreads, len(design.coefficients)):
             if spread.parameter == parameter:
-                yield labels(spread.name, within.scale), np.exp(self.group[..., position])
+                yield labels("spread", spread.name, within.scale), np.exp(self.group[..., position])
         for i, j in design.structure.partial_priors():
             first, second = design.effects[i], design.effects[j]
             if first.parameter == parameter:
@@ -103,7 +111,7 @@ class _GroupLevel:
                 if second.parameter != parameter:
                     other = f"{second.parameter} {second.label}".strip()
                 text = bracketed("correlation", first.label, other)
-                yield labels(text, "correlation"), self.correlation(i, j)
+                yield labels("correlation", text, "correlation"), self.correlation(i, j)
 
     def _cells(self, factors: Product) -> Iterator[tuple[str, Cell]]:
         levels = [enumerate(self.design.covariates[name].levels) for name in factors]
@@ -133,12 +141,15 @@ class _GroupLevel:
             yield ":".join(step[0] for step in steps), corners
 
     def contrasts(self, parameter: str) -> Iterator[Quantity]:
-        """Each difference on the natural scale, and then standardised."""
+        """Each difference on the natural and on the link scale, and the SD between people."""
         design = self.design
         within = design.model.parameters[parameter].range
         effects = design.effects_of(parameter)
         between = sum(np.mean(design.effects[e].weights ** 2) * self.variance(e) for e in effects)
-        for term in design.common[parameter]:
+        if effects and design.questions(parameter):
+            yield {"parameter": parameter, "measure": "spread"}, np.sqrt(between)
+        prior_sd = design.model.priors[parameter].effect.arguments["sigma"]
+        for term in design.questions(parameter):
             cases = list(self._differences(term))
             # An interaction is easiest read as one covariate's effect at each level of the rest.
             for name in term if len(term) > 1 else ():
@@ -158,10 +169,16 @@ class _GroupLevel:
                     yield labels | {"measure": "difference", "scale": "natural"}, natural
                 else:  # On a curved scale, two main effects alone would look like an interaction.
                     yield labels | {"measure": "difference", "scale": within.scale}, change
-                if effects and len(corners) == 2 and "[per SD]" in text:
-                    yield labels | {"measure": "r"}, change / np.sqrt(between + change**2)
-                elif effects:
-                    yield labels | {"measure": "d"}, change / np.sqrt(between)
+                weights = sum(sign * self._weights(parameter, cell) for sign, cell in corners)
+                is_slope = len(corners) == 2 and any(
+                    not design.covariates[name].levels for name in corners[0][1]
+                )
+                link = {
+                    "measure": "link",
+                    "prior_sd": prior_sd * np.linalg.norm(weights),
+                    "standardised": "r" if is_slope else "d",
+                }
+                yield labels | link, change
 
     def reliability(self, parameter: str) -> Iterator[Quantity]:
         """How well people keep their places across the levels of a within-person factor."""

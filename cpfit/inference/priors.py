@@ -169,10 +169,3 @@ class ParameterPriors(NamedTuple):
                 "Give Normal(0, sigma)."
             )
         return cls(median, None if shared else spread, change)
-
-
-def draw_people(
-    within: Range, median: Array, spread: Array, size: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Participants' values, on the natural scale."""
-    return within.from_link(within.to_link(median) + spread * rng.standard_normal(size))

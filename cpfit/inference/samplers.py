@@ -33,7 +33,8 @@ def _longest_step(target_accept: float) -> float:
 class Nutpie:
     def __init__(self, pilot: Pilot, start: Mapping[str, float], rng: np.random.Generator) -> None:
         self.pilot, self.start = pilot, start
-        self.density = Density(pilot, Mixtures.of(pilot, rng))
+        mixtures = Mixtures.of(pilot, rng)
+        self.density, self.split_people = Density(pilot, mixtures), len(mixtures.units)
 
     def _starting_position(self, seed: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
@@ -82,6 +83,8 @@ class Nutpie:
 
 class PyMCSampler:
     """NUTS on the PyMC model, unless a subclass has other `steps`."""
+
+    split_people = 0
 
     def __init__(self, pilot: Pilot, start: Mapping[str, float], rng: np.random.Generator) -> None:
         from cpfit.inference.hierarchy import pymc_model

@@ -14,12 +14,13 @@ import xarray as xr
 
 from cpfit.data.trials import Trials
 from cpfit.errors import CpfitError
+from cpfit.inference.migration import from_format_1
 from cpfit.output import require_room, whole_file
 
 if TYPE_CHECKING:
     from cpfit.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def attach_trials(idata: xr.DataTree, trials: Trials) -> dict[str, Any]:
@@ -71,4 +72,6 @@ def load(path: Path) -> tuple[xr.DataTree, dict[str, Any]]:
         raise CpfitError(f"{path} {problem}. Name the fit.nc that `cpfit fit` wrote.") from error
     if version > FORMAT_VERSION:
         raise CpfitError(f"{path} was saved by a newer cpfit, in format {version}. Upgrade cpfit.")
+    if version == 1:
+        from_format_1(idata, record)
     return idata, record

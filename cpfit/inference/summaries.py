@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from cpfit.errors import CpfitError
-from cpfit.inference.convergence import r_hats
+from cpfit.inference.convergence import r_hats, tail_ess
 
 _STATISTICS = ["mean", "sd", "lower", "upper"]
 
@@ -14,7 +14,7 @@ _STATISTICS = ["mean", "sd", "lower", "upper"]
 def as_text(table: pd.DataFrame) -> str:
     """For the terminal, where any warning is printed once and not on every row."""
     shown = table.drop(columns="warning", errors="ignore")
-    counts = {"ess_bulk": "{:.0f}".format}
+    counts = dict.fromkeys(("ess_bulk", "ess_tail"), "{:.0f}".format)
     return shown.to_string(index=False, na_rep="", float_format="{:.3f}".format, formatters=counts)
 
 
@@ -39,7 +39,9 @@ def with_diagnostics(draws: xr.Dataset, interval: float) -> pd.DataFrame:
     if draws:
         table["r_hat"] = [float(value) for value in r_hats(draws).values()]
         table["ess_bulk"] = [float(value) for value in az.ess(draws).values()]
-    return table.reindex(columns=["parameter", "term", "scale", *_STATISTICS, "r_hat", "ess_bulk"])
+        table["ess_tail"] = [float(value) for value in tail_ess(draws).values()]
+    diagnostics = "r_hat", "ess_bulk", "ess_tail"
+    return table.reindex(columns=["parameter", "term", "scale", *_STATISTICS, *diagnostics])
 
 
 def of_individuals(draws: xr.Dataset, units: pd.DataFrame, interval: float) -> pd.DataFrame:
@@ -56,18 +58,3 @@ def of_individuals(draws: xr.Dataset, units: pd.DataFrame, interval: float) -> p
     ]
     table = pd.concat(tables or [pd.DataFrame(columns=columns)])
     return table.sort_index(kind="stable").reset_index(drop=True)
-
-
-def of_contrasts(draws: xr.Dataset, interval: float) -> pd.DataFrame:
-    rows: dict[tuple[str, str], dict[str, object]] = {}
-    for variable in draws.values():
-        labels, numbers = dict(variable.attrs), summarise(variable, interval)
-        measure = labels.pop("measure")
-        row = rows.setdefault((labels["parameter"], labels["contrast"]), labels)
-        if measure == "difference":
-            positive = float((variable.values > 0).mean())
-            row |= numbers | {"p_direction": max(positive, 1 - positive)}
-        else:  # The median, because a spread near zero gives the ratio a long tail.
-            row |= {"measure": measure, "effect_size": float(np.median(variable))}
-            row |= {"effect_lower": numbers["lower"], "effect_upper": numbers["upper"]}
-    return pd.DataFrame(rows.values())

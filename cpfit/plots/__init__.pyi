@@ -6,8 +6,8 @@ from .calibration import plot_calibration as plot_calibration
 from .chains import plot_convergence as plot_convergence
 from .chains import plot_pairs as plot_pairs
 from .comparison import plot_comparison as plot_comparison
+from .differences import plot_differences as plot_differences
 from .effects import plot_contrasts as plot_contrasts
-from .effects import plot_differences as plot_differences
 from .effects import plot_retest as plot_retest
 from .effects import plot_slopes as plot_slopes
 from .posteriors import plot_group as plot_group

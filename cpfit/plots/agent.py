@@ -195,8 +195,8 @@ def plot_free_energy(
     panel.set(xlabel="nats", ylabel="policy")
     is_sum = np.allclose(sum(s * table[n] for n, s in _TERMS[terms].items()), table["G"])
     relation = "It is the sum of the bars." if is_sum else "This agent weighs the terms unequally."
-    explanation = f"G is the expected free energy, and lower is better. {relation}{note}"
-    return canvas.finished(explanation, key=key)
+    caption = f"G is the expected free energy, and lower is better. {relation}{note}"
+    return canvas.finished(caption, key=key)
 
 
 @styled

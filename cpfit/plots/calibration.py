@@ -48,8 +48,8 @@ def plot_calibration(
             f"{names.get(parameter, parameter)}\n{readable(term)}{'' if ok else ': FAILED'}"
         )
         panel.set(xlabel="rank of the truth", ylabel="excess share", xticks=[0, 0.5, 1])
-    explanation = (
+    caption = (
         "Lines are the share of ranks up to each point, less that of uniform ranks. A correct "
         "pipeline keeps every line inside its grey band at least 95% of the time."
     )
-    return canvas.finished(explanation, calibration.notice)
+    return canvas.finished(caption, calibration.stamp)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
@@ -68,59 +67,64 @@ class Canvas:
 
     def finished(
         self,
-        explanation: str,
-        warning: str = "",
+        caption: str,
+        stamp: str = "",
         key: Mapping[str, Artist] | None = None,
         letters: bool = True,
     ) -> Figure:
-        """Letter the panels, explain the marks below them, and put any warning and key above.
+        """Letter the panels, put any stamp and key above them, and keep the caption.
 
-        The user's own figure gets no letters and no explanation, but a warning still shows.
+        The user's own figure gets no letters and no caption, but a stamp still shows.
         """
         for panel in self.axes:
             width, height = self.room(panel)
             rooms = {panel.title: width, panel.xaxis.label: width + 0.1, panel.yaxis.label: height}
             for text, room in rooms.items():
                 text.set_text(wrapped(text.get_text(), room, float(text.get_fontsize())))
-        if self.is_own:
+        if self.is_own and isinstance(self.figure, StyledFigure):
+            self.figure.caption = caption
             if letters and 1 < len(self.axes) <= len(ascii_lowercase):
                 for panel, letter in zip(self.axes, ascii_lowercase, strict=False):
                     _at_corner(panel, letter, (-12, 6), fontsize=9, ha="right")
-            self._frame(explanation, warning, key or {})
+            self._frame(stamp, key or {})
             return self.figure
         first = self.axes[0]
         if key:
             first.legend(key.values(), map(short, key))
-        if warning:
-            clauses = re.split(r"[.,;] ", warning)  # A panel has room only for the gravest.
-            gravest = max(clauses, key=lambda clause: "NOT CONVERGE" in clause)
-            shown = wrapped(gravest, self.room(first)[0], SMALL + 1)
+        if stamp:
+            shown = wrapped(stamp, self.room(first)[0], SMALL + 1)
             above_title = 8 + 10 * len(first.get_title().splitlines())
             _at_corner(first, shown, (0, above_title), color=RED, fontsize=SMALL)
         return self.figure
 
-    def _frame(self, explanation: str, warning: str, key: Mapping[str, Artist]) -> None:
+    def _frame(self, stamp: str, key: Mapping[str, Artist]) -> None:
         figure, room = self.figure, self.figure.get_figwidth() - 0.1
-        explanation, warning = wrapped(explanation, room, SMALL), wrapped(warning, room, SMALL + 1)
-        below, above = (_LINE * len(text.splitlines()) + 0.06 for text in (explanation, warning))
+        stamp = wrapped(stamp, room, SMALL + 1)
+        above = _LINE * len(stamp.splitlines()) + 0.06
         names = [short(name, 40) for name in key]
         columns = max(1, int(room / (0.6 + 0.065 * max(map(len, ["", *names])))))
         header = above + 1.45 * _LINE * math.ceil(len(names) / columns) + 0.06 * bool(key)
-        figure.set_figheight(height := figure.get_figheight() + below + header)
-        figure.supxlabel(explanation, fontsize=SMALL, color="#333333")
-        # Matplotlib would put the warning and the key in one place, so their room is set aside.
+        figure.set_figheight(height := figure.get_figheight() + header)
+        # Matplotlib would put the stamp and the key in one place, so their room is set aside.
         figure.set_layout_engine(
             "constrained", h_pad=0.06, w_pad=0.06, rect=(0, 0, 1, 1 - header / height)
         )
-        if warning:
+        if stamp:
             font = {"fontsize": SMALL, "color": RED, "fontweight": "bold"}
-            figure.suptitle(warning, y=1 - 0.04 / height, in_layout=False, **font)
+            figure.suptitle(stamp, y=1 - 0.04 / height, in_layout=False, **font)
         if key:
             place: dict[str, Any] = {
                 "loc": "upper center",
                 "bbox_to_anchor": (0.5, 1 - above / height),
             }
             figure.legend(key.values(), names, ncols=columns, borderaxespad=0, **place)
+
+
+def leading[T](shown: Sequence[T], given: Panels, panels_each: int = 1) -> Sequence[T]:
+    """As many of the first as there are axes for."""
+    return (
+        shown if given is None else shown[: max(1, np.size(np.array(given, object)) // panels_each)]
+    )
 
 
 def _at_corner(panel: Axes, text: str, offset: tuple[float, float], **font: Any) -> None:

@@ -33,7 +33,8 @@ def plot_convergence(fit: Fit, axes: Panels = None, *, width: Width | None = Non
     """The chains of the group-level quantities: of the six that mixed worst, if there are more."""
     draws.free_parameters(fit)
     table = fit.group_summary().assign(name=fit.group_variables)
-    worst = table.sort_values(["r_hat", "ess_bulk"], ascending=[False, True])[:_MOST_TRACED]
+    table["ess"] = table[["ess_bulk", "ess_tail"]].min(axis=1)
+    worst = table.sort_values(["r_hat", "ess"], ascending=[False, True])[:_MOST_TRACED]
     canvas, diverged = Canvas.of(axes, len(worst), 1.7, 3, width), _diverged(fit)
     chains, length = diverged.shape
     kept = np.arange(0, length, max(1, chains * length // _MOST_POINTS))
@@ -45,17 +46,17 @@ def plot_convergence(fit: Fit, axes: Panels = None, *, width: Width | None = Non
         ]
         panel.plot(diverged.nonzero()[1], variable.values[diverged], "x", color=RED)
         panel.set_title(draws.title(fit, variable))
-        panel.set_xlabel(f"draw (R-hat {row.r_hat:.3f}, ESS {row.ess_bulk:,.0f})", fontsize=7)
+        panel.set_xlabel(f"draw (R-hat {row.r_hat:.3f}, ESS {row.ess:,.0f})", fontsize=7)
         panel.locator_params(nbins=4)
-    limits = f"{GROUP_R_HAT}, and the effective sample size (ESS) at least {GROUP_ESS}."
+    limits = f"{GROUP_R_HAT}, and the lesser of the bulk and tail ESS at least {GROUP_ESS}."
     if fit.diagnostics["approximate"]:
         limits = f"{INDIVIDUAL_R_HAT} in an approximate fit. ESS is the effective sample size."
-    explanation = f"Chains that agree overlap in one level band. R-hat should be at most {limits}"
+    caption = f"Chains that agree overlap in one level band. R-hat should be at most {limits}"
     if len(table) > len(worst):
-        explanation += f" These {len(worst)} of {len(table)} quantities have the highest R-hat."
-    explanation += " Red crosses are divergent draws." * bool(diverged.any())
+        caption += f" These {len(worst)} of {len(table)} quantities have the highest R-hat."
+    caption += " Red crosses are divergent draws." * bool(diverged.any())
     key = {f"chain {number}": line for number, line in enumerate(lines, 1)}
-    return canvas.finished(explanation, fit.notice, key)
+    return canvas.finished(caption, fit.stamp, key)
 
 
 def paired_by_default(fit: Fit) -> list[str]:
@@ -92,8 +93,8 @@ def plot_pairs(
         x, y = (draws.title(fit, fit.posterior[name]) for name in (a, b))
         panel.set(xlabel=x, ylabel=y, title=f"r = {each[a, b]:z.2f}".replace("-", "−"))
         panel.xaxis.set_major_locator(MaxNLocator(3))
-    explanation = "Dots are posterior draws. A narrow ridge means that two quantities trade off."
+    caption = "Dots are posterior draws. A narrow ridge means that two quantities trade off."
     if len(each) > len(shown):
-        explanation += f" These {len(shown)} of {len(each)} pairs are the most correlated."
-    explanation += " Red crosses are divergent draws." * bool(diverged.any())
-    return canvas.finished(explanation, fit.notice)
+        caption += f" These {len(shown)} of {len(each)} pairs are the most correlated."
+    caption += " Red crosses are divergent draws." * bool(diverged.any())
+    return canvas.finished(caption, fit.stamp)

@@ -9,7 +9,7 @@ import pandas as pd
 from cpfit.data.messages import counted
 from cpfit.plots.comparison import plot_comparison
 from cpfit.plots.fit_report import PRIORS_CAPTION
-from cpfit.plots.methods import agent_in_words, method_in_words
+from cpfit.plots.methods import agent_in_words, method_in_words, without_unused_habits
 from cpfit.plots.page import Answer, Report, Section
 
 if TYPE_CHECKING:
@@ -24,21 +24,23 @@ _CAPTION = (
 
 def comparison_report(comparison: Comparison) -> Report:
     record, fits = comparison.record, comparison.record["fits"]
-    priors = pd.DataFrame({"model": name} | row for name in fits for row in fits[name]["priors"])
-    models = [
-        f"{name}: agent {fit['model']['agent']}"
-        + "".join(f", formula {formula}" for formula in fit["model"].get("formulas", ()))
-        + "."
-        for name, fit in fits.items()
-    ]
+    priors = pd.DataFrame(
+        {"model": name} | row
+        for name in fits
+        for row in without_unused_habits(fits[name]["priors"])
+    )
+    labels = comparison.labels
+    models = [f"{name}: {labels[name]}." for name in fits]
+    table = comparison.table.assign(model=comparison.table["model"].map(labels))
+    equal = f"The probability that all are equally common is {comparison.omnibus_risk:.3f}."
     sections = [
         Section("The data as read", next(iter(fits.values()))["data"].splitlines()),
         Section("The models", models, tables={PRIORS_CAPTION: priors}),
         Section(
             "The comparison",
-            [f"The probability that all are equally common is {comparison.omnibus_risk:.3f}."],
+            [] if comparison.failed else [equal],
             {"comparison": plot_comparison(comparison)},
-            {_CAPTION: comparison.table},
+            {_CAPTION: table},
         ),
     ]
     paths = {name: f"{name}/fit.nc" for name in fits}
@@ -66,13 +68,10 @@ def _verdict(comparison: Comparison) -> list[Answer]:
         first = Answer(trust, "Yes.", "good")
     checks = [f"{name}: {fit['check'] or 'Not checked.'}" for name, fit in fits.items()]
     caveat = "The best of these models may still be a poor one."
-    found = (
-        comparison.verdict if converged else "Nothing can be concluded until every fit converges."
-    )
     return [
         first,
         Answer("Do the models describe the data?", caveat, "plain", checks),
-        Answer("What was found?", found, "plain" if converged else "bad"),
+        Answer("What was found?", comparison.verdict, "plain" if converged else "bad"),
     ]
 
 
@@ -82,8 +81,8 @@ def _methods(comparison: Comparison) -> str:
         f"Using cpfit {record['versions']['cpfit']}, we compared {len(record['fits'])} models on "
         f"the same choices of {counted(people, 'participant')}.",
         *(
-            f"The model {name} was {agent_in_words(fit['model'])}, fitted by "
-            f"{method_in_words(fit['approximate'])}."
+            f"One was {agent_in_words(fit['model'])}, labelled “{comparison.labels[name]}” and "
+            f"fitted by {method_in_words(fit['approximate'])}. {fit.get('summary', '')}".strip()
             for name, fit in record["fits"].items()
         ),
     ]

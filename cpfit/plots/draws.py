@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,21 +11,53 @@ import xarray as xr
 from cpfit.errors import CpfitError, unknown
 from cpfit.inference.covariates import Covariate
 from cpfit.parameters import Parameter
-from cpfit.plots.style import label, words
+from cpfit.plots.style import joined, label, words
 
 if TYPE_CHECKING:
     from cpfit.inference.fit import Fit
 
+_WITHOUT_PEOPLE = {
+    "shared": "all have the same value",
+    "not resolved": "the data do not tell them apart",
+}
 
-def free_parameters(fit: Fit) -> list[Parameter]:
+type Names = Sequence[str] | str | None
+
+
+def free_parameters(fit: Fit, names: Names = None) -> list[Parameter]:
+    """All of them, or those that are named."""
     if not fit.parameters:
         raise CpfitError("This fit has no free parameter, so there is nothing to draw.")
-    return fit.parameters
+    known = {parameter.name: parameter for parameter in fit.parameters}
+    names = [names] if isinstance(names, str) else names or list(known)
+    if strange := [name for name in names if name not in known]:
+        raise CpfitError(unknown("free parameter", strange[0], known))
+    return [known[name] for name in names]
 
 
-def of_people(fit: Fit, parameter: Parameter) -> np.ndarray:
-    """(draw, unit), on the natural scale."""
-    return np.concatenate(fit.posterior[parameter.name].values)
+def of_people(fit: Fit, parameter: Parameter) -> np.ndarray | None:
+    """(draw, unit): blind to the formula, on the natural scale. None if they must not be drawn."""
+    if parameter.name in fit.unresolved or not fit.has_individuals:
+        return None
+    return np.concatenate(fit.individuals()[parameter.name].values)
+
+
+def about_people(fit: Fit, parameters: Iterable[Parameter]) -> str:
+    """For a caption: where the people's estimates come from, and whose are left out."""
+    if not fit.has_individuals:
+        return "People are not shown, as this fit holds no estimates that are blind to its formula."
+    names = dict.fromkeys(parameter.name for parameter in parameters)
+    sentences = []
+    if fit.needs_blinding and names.keys() - fit.unresolved.keys():
+        sentences.append("People were estimated without their groups, scores or conditions' means.")
+    for reason, why in _WITHOUT_PEOPLE.items():
+        if absent := [words(name) for name in names if fit.unresolved.get(name) == reason]:
+            sentences.append(f"People are not shown for {joined(absent)}: {why}.")
+    return " ".join(sentences)
+
+
+def stamp_with_people(fit: Fit) -> str:
+    return "PEOPLE'S ESTIMATES NOT CONVERGED" if fit.converged and fit.blind_warning else fit.stamp
 
 
 def labelled(draws: xr.Dataset, **labels: str) -> list[xr.DataArray]:
@@ -54,12 +87,17 @@ def readable(name: str) -> str:
 
 def factors(fit: Fit, by: str | None = None) -> list[Covariate]:
     """The formulas' groups and conditions, or only the one called `by`."""
-    return _only([c for c in fit.covariates if c.levels], by, "grouping")
+    return _only([c for c in _asked_about(fit, by) if c.levels], by, "grouping")
 
 
 def scores(fit: Fit, by: str | None = None) -> list[Covariate]:
     """The formulas' numbers, such as symptom scores, or only the one called `by`."""
-    return _only([c for c in fit.covariates if not c.levels], by, "numeric covariate")
+    return _only([c for c in _asked_about(fit, by) if not c.levels], by, "numeric covariate")
+
+
+def _asked_about(fit: Fit, by: str | None) -> list[Covariate]:
+    adjusted = fit.record["design"]["adjusted"]
+    return [c for c in fit.covariates if c.name == by or c.name not in adjusted]
 
 
 def _only(covariates: list[Covariate], name: str | None, kind: str) -> list[Covariate]:

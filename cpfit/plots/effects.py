@@ -1,246 +1,207 @@
-"""What the formulas ask: group differences, symptom slopes, effect sizes and reliability."""
+"""Symptom slopes, effect sizes and reliability."""
 
 from __future__ import annotations
 
-from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.lines import Line2D
 
 from cpfit.errors import CpfitError
+from cpfit.inference.contrasts import simultaneous_intervals
 from cpfit.inference.covariates import Covariate
 from cpfit.parameters import Parameter
 from cpfit.plots import draws
-from cpfit.plots.canvas import Canvas, Panels
-from cpfit.plots.marks import INTERVALS, density, dots, intervals, name_columns, name_rows
-from cpfit.plots.style import BLACK, BLUE, GREY, GUIDE, Width, label, looks, short, styled, words
+from cpfit.plots.canvas import Canvas, Panels, leading
+from cpfit.plots.marks import dots, name_rows, say, with_interval
+from cpfit.plots.style import (
+    BLACK,
+    BLUE,
+    GREY,
+    GUIDE,
+    SMALL,
+    Width,
+    label,
+    looks,
+    short,
+    styled,
+    words,
+)
+from cpfit.plots.tables import number
 
 if TYPE_CHECKING:
     from cpfit.inference.fit import Fit
 
-_MOST_PAIRS, _MOST_EFFECTS = 10, 30
-_INK = {"color": BLACK, "marker": "o"}
+EFFECT_SIZES = (
+    "d is a difference over the estimated SD between people, and r a correlation of their true "
+    "values; brackets hold 95% intervals."
+)
+_QUANTILES = (0.5, 0.025, 0.975)
 
 
-def differences(fit: Fit, by: str | None = None) -> list[tuple[Parameter, Covariate]]:
-    """Each parameter and grouping for which the fit has the groups' medians."""
-    return [
-        (parameter, factor)
-        for factor in draws.factors(fit, by)
-        for parameter in fit.parameters
-        if _group_median(fit, parameter, factor, factor.levels[0]) is not None
-    ]
-
-
-def slopes(fit: Fit, by: str | None = None) -> list[tuple[Parameter, Covariate]]:
+def slopes(
+    fit: Fit, by: str | None = None, parameters: draws.Names = None
+) -> list[tuple[Parameter, Covariate]]:
     return [
         (parameter, score)
         for score in draws.scores(fit, by)
-        for parameter in fit.parameters
+        for parameter in draws.free_parameters(fit, parameters)
         if draws.term(fit, parameter, f"{score.name}[per SD]") is not None
     ]
 
 
-def _group_median(
-    fit: Fit, parameter: Parameter, factor: Covariate, level: str
-) -> np.ndarray | None:
-    return draws.term(fit, parameter, f"median[{factor.name}={level}]")
-
-
-def _require(found: object, what: str, formula: str) -> None:
+def require(found: object, what: str, formula: str) -> None:
     if not found:
         raise CpfitError(f'This fit has no {what}. Fit it with a formula such as "{formula}".')
 
 
-def _standardised(fit: Fit, parameter: Parameter, contrast: str) -> str:
-    """Such as "d = 0.52 [0.10, 0.93]". Empty for a parameter that everybody shares."""
-    for variable in draws.labelled(
-        fit.draws("contrasts"), parameter=parameter.name, contrast=contrast
-    ):
-        if (measure := variable.attrs["measure"]) != "difference":
-            return _with_interval(measure, variable.values)
+def standardised(fit: Fit, parameter: Parameter, contrast: str) -> str:
+    """Such as "d = 0.52 [0.10, 0.93]". Empty where people are not known to differ."""
+    for effect in fit.effects:
+        if (effect.parameter, effect.name) == (parameter.name, contrast) and effect.measure:
+            sizes = effect.standardised(np.quantile(effect.link, _QUANTILES))
+            return with_interval(effect.measure, *sizes)
     return ""
-
-
-def _with_interval(name: str, values: np.ndarray) -> str:
-    lower, median, upper = np.quantile(values, [0.025, 0.5, 0.975])
-    return f"{name} = {median:z.2f} [{lower:z.2f}, {upper:z.2f}]".replace("-", "−")
-
-
-@styled
-def plot_differences(
-    fit: Fit, axes: Panels = None, *, by: str | None = None, width: Width | None = None
-) -> Figure:
-    """Two panels for each parameter and grouping: the people, and the groups' differences.
-
-    by: one grouping of the formula. By default all.
-    """
-    _require(shown := differences(fit, by), "groups or conditions", "~ group")
-    height = max(_height(factor) for _, factor in shown)
-    canvas = Canvas.of(axes, 2 * len(shown), height, 2, width)
-    for (parameter, factor), left, right in zip(
-        shown, canvas.axes[::2], canvas.axes[1::2], strict=True
-    ):
-        medians = np.array([_group_median(fit, parameter, factor, at) for at in factor.levels])
-        _people_by_level(left, draws.of_people(fit, parameter), factor, medians)
-        name_columns(left, factor.levels, canvas.room(left)[0])
-        left.set(xlabel=short(words(factor.name), 40), ylabel=label(parameter))
-        _differences(right, fit, parameter, factor, medians)
-    explanation = (
-        "Coloured dots are people's posterior medians, shrunk towards their group's. Black: each "
-        f"group's median, and their difference; {INTERVALS}."
-    )
-    if any(panel.get_title() for panel in canvas.axes):
-        explanation += " d is in SDs between people [95% interval]."
-    if any(len(_pairs(factor)) == len(factor.levels) - 1 > 1 for _, factor in shown):
-        explanation += " contrasts.csv has the other pairs."
-    return canvas.finished(explanation, fit.notice)
-
-
-def _pairs(factor: Covariate) -> list[tuple[int, int]]:
-    """Every pair of levels, or if those are too many, the first level with each other one."""
-    pairs = list(combinations(range(len(factor.levels)), 2))
-    return pairs if len(pairs) <= _MOST_PAIRS else pairs[: len(factor.levels) - 1]
-
-
-def _height(factor: Covariate) -> float:
-    """Room for a row to each pair, and for the levels' names if they must stand upright."""
-    lengths = [len(short(level, 30)) for level in factor.levels]
-    upright = 0.06 * max(lengths) * (len(lengths) * max(lengths) > 36)
-    return max(1.9, 0.9 + 0.13 * len(_pairs(factor))) + upright
-
-
-def _people_by_level(
-    axes: Axes, values: np.ndarray, factor: Covariate, medians: np.ndarray
-) -> None:
-    people = np.median(values, axis=0)
-    jitter = np.random.default_rng(0).uniform(-0.28, 0.08, len(people))
-    for index, look in enumerate(looks(len(factor.levels))):
-        own = factor.values == index
-        dots(axes, index + jitter[own], people[own], look, len(people))
-    intervals(axes, np.arange(len(medians)) + 0.24, medians.T, _INK | {"marker": "_"}, upright=True)
-
-
-def _differences(
-    axes: Axes, fit: Fit, parameter: Parameter, factor: Covariate, medians: np.ndarray
-) -> None:
-    pairs = _pairs(factor)
-    gaps = np.array([medians[b] - medians[a] for a, b in pairs]).T
-    levels = [short(level, 12) for level in factor.levels]
-    names = [f"{levels[b]} − {levels[a]}" for a, b in pairs]
-    axes.axvline(0, **GUIDE)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.set_xlabel(f"difference in {label(parameter)}")
-    if len(pairs) > 1:
-        intervals(axes, np.arange(len(pairs)), gaps, _INK)
-        name_rows(axes, names)
-        return
-    points, heights = density(gaps)
-    axes.fill_between(points, heights, color=GREY, alpha=0.3, linewidth=0)
-    intervals(axes, [-0.08 * heights.max()], gaps, _INK)
-    effect = _standardised(fit, parameter, f"{factor.name}[{' - '.join(factor.levels[::-1])}]")
-    axes.set(title=effect, xlabel=f"{label(parameter)}: {names[0]}", yticks=[], ylabel="density")
-    axes.set_ylim(-0.16 * heights.max(), None)
 
 
 @styled
 def plot_slopes(
-    fit: Fit, axes: Panels = None, *, by: str | None = None, width: Width | None = None
+    fit: Fit,
+    axes: Panels = None,
+    *,
+    by: str | None = None,
+    parameters: draws.Names = None,
+    width: Width | None = None,
 ) -> Figure:
     """A panel for each parameter and numeric covariate: the people, and the fitted line.
 
     by: one numeric covariate of the formula. By default all.
     """
-    _require(shown := slopes(fit, by), "slope", "~ symptoms")
-    canvas = Canvas.of(axes, len(shown), 2.2, 3, width)
+    require(found := slopes(fit, by, parameters), "slope", "~ symptoms")
+    shown = leading(found, axes)
+    canvas = Canvas.of(axes, len(shown), 2.2, 2 if len(shown) == 4 else 3, width)
     for panel, (parameter, score) in zip(canvas.axes, shown, strict=True):
         name, within = f"{score.name}[per SD]", parameter.range
-        people = np.median(draws.of_people(fit, parameter), axis=0)
-        dots(panel, score.mean + score.sd * score.values, people, looks(1)[0], len(people))
+        if (values := draws.of_people(fit, parameter)) is not None:
+            people = np.median(values, axis=0)
+            dots(panel, score.mean + score.sd * score.values, people, looks(1)[0], len(people))
         grid = np.linspace(score.values.min(), score.values.max(), 30)
         at_mean = within.to_link(draws.term(fit, parameter, "median"))
         slope = np.asarray(draws.term(fit, parameter, name))
         lines = within.from_link(at_mean + np.outer(grid, slope))
-        lower, median, upper = np.quantile(lines, [0.025, 0.5, 0.975], axis=1)
+        median, lower, upper = np.quantile(lines, _QUANTILES, axis=1)
         raw = score.mean + score.sd * grid
         panel.fill_between(raw, lower, upper, color=BLACK, alpha=0.2, linewidth=0, zorder=3)
         panel.plot(raw, median, color=BLACK, zorder=4)
         panel.set(xlabel=short(words(score.name), 40), ylabel=label(parameter))
-        panel.set_title(_standardised(fit, parameter, name))
-    explanation = (
-        "Dots are people's posterior medians, which the model shrinks towards the line. The line "
-        "is the group median, with any other covariates at their average, and the band is its "
-        "95% interval. r is the model's correlation, with its 95% interval."
-    )
-    return canvas.finished(explanation, fit.notice)
-
-
-def effect_sizes(fit: Fit) -> list[tuple[Parameter, str, str, np.ndarray]]:
-    """The parameter, contrast, measure (d or r) and draws of each standardised effect."""
-    return [
-        (parameter, v.attrs["contrast"], v.attrs["measure"], v.values.ravel())
-        for parameter in fit.parameters
-        for v in draws.labelled(fit.draws("contrasts"), parameter=parameter.name)
-        if v.attrs["measure"] != "difference"
+        panel.set_title(standardised(fit, parameter, name))
+    sentences = [
+        "The line is the model's median, with any other covariates at their average, and the band "
+        "is its 95% interval. Any dots are people's posterior medians.",
+        draws.about_people(fit, (parameter for parameter, _ in shown)),
+        "r is the model's correlation of the true values with the score, with a 95% interval that "
+        "is not adjusted for the number of questions.",
     ]
+    return canvas.finished(" ".join(filter(None, sentences)), draws.stamp_with_people(fit))
 
 
 @styled
-def plot_contrasts(fit: Fit, axes: Panels = None, *, width: Width | None = None) -> Figure:
-    """One panel with each standardised difference, slope and interaction, up to thirty."""
-    _require(effects := effect_sizes(fit), "effect on a parameter that varies", "~ group")
-    count, effects = len(effects), effects[:_MOST_EFFECTS]
-    canvas = Canvas.of(axes, 1, 0.8 + 0.3 * len(effects), width=width or "double")
+def plot_contrasts(
+    fit: Fit, axes: Panels = None, *, parameters: draws.Names = None, width: Width | None = None
+) -> Figure:
+    """One panel with every difference, slope and interaction, and whether it stands."""
+    require(effects := fit.effects, "effect", "~ group")
+    labels = {p.name: label(p) for p in draws.free_parameters(fit, parameters)}
+    joint = simultaneous_intervals(np.column_stack([effect.link for effect in effects]))
+    shown = [pair for pair in zip(effects, joint.T, strict=True) if pair[0].parameter in labels]
+    require(shown, "effect on those parameters", "~ group")
+    canvas = Canvas.of(axes, 1, 0.7 + 0.28 * len(shown), width=width or "double")
     [panel], most = canvas.axes, 26 if width == "single" else 60
     panel.axvline(0, **GUIDE)
-    values = np.array([effect[-1] for effect in effects]).T
-    intervals(panel, np.arange(len(effects)), values, looks(1)[0])
-    names = [
-        f"{short(label(parameter), most)}\n{short(draws.readable(contrast), most - 4)} ({measure})"
-        for parameter, contrast, measure, _ in effects
-    ]
+    names = []
+    for row, (effect, ends) in enumerate(shown):
+        stands = ends[0] > 0 or ends[1] < 0
+        if effect.measure:
+            median, *own = effect.standardised(np.quantile(effect.link, _QUANTILES))
+            panel.hlines(row, *effect.standardised(ends), color=BLUE, linewidth=0.8)
+            panel.hlines(row, *own, color=BLUE, linewidth=2.4)
+            panel.plot(median, row, "o", color=BLUE, ms=5, mfc=BLUE if stands else "white")
+        else:
+            _unstandardised(panel, row, np.quantile(effect.difference, _QUANTILES), stands)
+        contrast = short(draws.readable(effect.name), most - 4)
+        measure = f" ({effect.measure})" if effect.measure else ""
+        names.append(f"{short(labels[effect.parameter], most)}\n{contrast}{measure}")
     name_rows(panel, names)
-    panel.set_xlabel("effect size")
-    explanation = (
-        "d is a difference in SDs between people, and r a correlation. Dots are posterior "
-        f"medians; {INTERVALS}."
+    reach = max(0.5, *np.abs(panel.get_xlim()))
+    panel.set(xlabel="effect size", xlim=(-reach, reach))
+    key = {
+        "95% interval": Line2D([], [], color=BLUE, linewidth=2.4),
+        "simultaneous 95%": Line2D([], [], color=BLUE, linewidth=0.8),
+    }
+    caption = (
+        "d is a difference over the estimated SD between people, and r a correlation. Thick lines "
+        f"are 95% intervals. Thin lines hold all {len(effects)} effects at once with a probability "
+        "of 95%, and a dot is filled if its thin line excludes zero."
     )
-    if count > len(effects):
-        explanation += f" These are the first {len(effects)} of {count} effects in contrasts.csv."
-    return canvas.finished(explanation, fit.notice)
+    if not all(effect.measure for effect, _ in shown):
+        caption += (
+            " Where people are not known to differ there is no SD to divide by, and the plain "
+            "difference is written with its 95% interval; in bold if it stands."
+        )
+    return canvas.finished(caption, fit.stamp, key if len(effects) > 1 else None)
+
+
+def _unstandardised(axes: Axes, row: int, quantiles: np.ndarray, stands: bool) -> None:
+    text = "{} [{}, {}]".format(*map(number, quantiles))
+    font = {"color": BLACK, "weight": "bold"} if stands else {"color": GREY}
+    box = {"facecolor": "white", "linewidth": 0, "pad": 1}
+    place = {"ha": "center", "va": "center", "transform": axes.get_yaxis_transform()}
+    axes.text(0.5, row, f"Δ = {text}", {"size": SMALL, **font, **place}, bbox=box)
+
+
+def retests(fit: Fit, parameters: draws.Names = None) -> list[tuple[Parameter, Covariate, str]]:
+    """Each parameter, with each later level of a condition in which people have their own."""
+    return [
+        (parameter, factor, later)
+        for parameter in draws.free_parameters(fit, parameters)
+        for factor in fit.covariates
+        if draws.labelled(fit.draws("reliability"), parameter=parameter.name, across=factor.name)
+        for later in factor.levels[1:]
+    ]
 
 
 @styled
-def plot_retest(fit: Fit, axes: Panels = None, *, width: Width | None = None) -> Figure:
+def plot_retest(
+    fit: Fit, axes: Panels = None, *, parameters: draws.Names = None, width: Width | None = None
+) -> Figure:
     """For each parameter, a panel for each later session or condition against the first."""
-    reliability = fit.draws("reliability")
-    shown = [
-        (parameter, factor, later)
-        for parameter in fit.parameters
-        for factor in draws.factors(fit)
-        if draws.labelled(reliability, parameter=parameter.name, across=factor.name)
-        for later in factor.levels[1:]
-    ]
-    _require(shown, "repeated measurements", "~ session")
-    canvas = Canvas.of(axes, len(shown), 2.3, 3 if len(shown) % 3 == 0 else 2, width)
+    require(found := retests(fit, parameters), "repeated measurements", "~ session")
+    shown = leading(found, axes)
+    canvas = Canvas.of(axes, len(shown), 2.2, 3 if len(shown) % 3 == 0 else 2, width)
     for panel, (parameter, factor, later) in zip(canvas.axes, shown, strict=True):
-        first, values = factor.levels[0], np.median(draws.of_people(fit, parameter), axis=0)
+        if (people := draws.of_people(fit, parameter)) is None:
+            say(panel, label(parameter), fit.unresolved.get(parameter.name, "not available"))
+            continue
+        first, values = factor.levels[0], np.median(people, axis=0)
         table = pd.Series(values).groupby([fit.units["participant"], factor.values]).mean()
         both = table.unstack()[[0, factor.levels.index(later)]].dropna().to_numpy()
         dots(panel, both[:, 0], both[:, 1], {"color": BLUE, "marker": "o"}, len(both))
         ends = values.min(), values.max()
         panel.plot(ends, ends, **GUIDE)
         statistic = "correlation" + f"[{first}, {later}]" * (len(factor.levels) > 2)
-        [r] = draws.labelled(reliability, parameter=parameter.name, statistic=statistic)
+        [r] = draws.labelled(
+            fit.draws("reliability"), parameter=parameter.name, statistic=statistic
+        )
         x, y = (short(f"{words(factor.name)} {level}", 30) for level in (first, later))
-        panel.set(xlabel=x, ylabel=y, title=f"{label(parameter)}\n{_with_interval('r', r.values)}")
-    explanation = (
+        title = f"{label(parameter)}\n{with_interval('r', *np.quantile(r, _QUANTILES))}"
+        panel.set(xlabel=x, ylabel=y, title=title)
+    caption = (
         "Dots are people's posterior medians, and the dashed line is no change. r is the "
-        "model's test-retest correlation, with its 95% interval. Report r: the dots share "
-        "information across occasions, and so line up better than the truth does."
+        "model's test-retest correlation, with its 95% interval. The dots share information "
+        "across occasions, and so line up better than the true values do. "
     )
-    return canvas.finished(explanation, fit.notice)
+    caption += draws.about_people(fit, (parameter for parameter, *_ in shown))
+    return canvas.finished(caption.strip(), draws.stamp_with_people(fit))

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from cpfit.parameters import Range
-from cpfit.plots.style import SMALL, letters_in, short, wrapped
+from cpfit.plots.style import GREY, SMALL, letters_in, short, wrapped
 
 INTERVALS = "thick and thin lines are 50% and 95% intervals"
 _QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
@@ -49,6 +49,17 @@ def dots(axes: Axes, x: ArrayLike, y: ArrayLike, look: dict[str, Any], crowd: in
     """One for each person, smaller and fainter in a larger `crowd`."""
     size, alpha = np.interp(crowd, [20, 200, 1000], [4, 2.8, 2]), 0.7 if crowd < 200 else 0.5
     return axes.plot(x, y, linestyle="", ms=size, alpha=alpha, markeredgewidth=0, **look)[0]
+
+
+def say(axes: Axes, title: str, text: str) -> None:
+    """For a panel that has nothing true to show."""
+    axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
+    axes.set(title=title, xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)
+
+
+def with_interval(name: str, median: float, lower: float, upper: float) -> str:
+    return f"{name} = {median:z.2f} [{lower:z.2f}, {upper:z.2f}]".replace("-", "−")
 
 
 def name_rows(axes: Axes, names: Sequence[object], inches: float = math.inf) -> None:

@@ -21,7 +21,7 @@ def fit_html(fit: Fit) -> str:
     """It computes nothing slow, so it speaks of the predictive check only if that has run."""
     tables = {
         fit_report.GROUP_CAPTION: fit.group_summary(),
-        fit_report.EFFECTS_CAPTION: fit.contrasts(),
+        fit_report.EFFECTS_CAPTION: fit_report.effects_table(fit),
         fit_report.RETEST_CAPTION: fit.reliability(),
     }
     answers = [verdict.convergence(fit), verdict.findings(fit)]

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cpfit.plots.references import cited_in
-from cpfit.plots.style import WIDTHS, save_figure
+from cpfit.plots.style import WIDTHS, caption_of, save_captions, save_figure
 from cpfit.plots.tables import Table
 
 type Tone = Literal["good", "mixed", "bad", "plain"]
@@ -60,15 +60,17 @@ class Report:
     command: str
 
     def write(self, folder: Path) -> None:
+        figures = {name: f for section in self.sections for name, f in section.figures.items()}
         images = {}
-        for section in self.sections:
-            for name, figure in section.figures.items():
-                save_figure(figure, folder / "figures" / name)
-                images[name] = {
-                    "png": base64.b64encode((folder / f"figures/{name}.png").read_bytes()).decode(),
-                    "is_wide": figure.get_figwidth() > WIDTHS["single"],
-                    "explanation": " ".join(figure.get_supxlabel().split()),
-                }
+        for name, figure in figures.items():
+            save_figure(figure, folder / "figures" / name)
+            images[name] = {
+                "png": base64.b64encode((folder / f"figures/{name}.png").read_bytes()).decode(),
+                "is_wide": figure.get_figwidth() > WIDTHS["single"],
+                "caption": caption_of(figure),
+            }
+        if figures:
+            save_captions(figures, folder / "figures" / "captions.txt")
         page = TEMPLATES.get_template("report.html").render(
             vars(self), images=images, references=cited_in(self.methods)
         )

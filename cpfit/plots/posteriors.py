@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from cpfit.parameters import Parameter, Range
 from cpfit.plots import draws
-from cpfit.plots.canvas import Canvas, Panels
-from cpfit.plots.marks import INTERVALS, density, intervals, name_rows
+from cpfit.plots.canvas import Canvas, Panels, leading
+from cpfit.plots.marks import INTERVALS, density, intervals, name_rows, say
 from cpfit.plots.style import BLUE, GUIDE, Width, label, looks, short, styled, wrapped
 
 if TYPE_CHECKING:
@@ -24,25 +24,30 @@ _MOST_NAMED = 30
 
 
 @styled
-def plot_group(fit: Fit, axes: Panels = None, *, width: Width | None = None) -> Figure:
+def plot_group(
+    fit: Fit, axes: Panels = None, *, parameters: draws.Names = None, width: Width | None = None
+) -> Figure:
     """A panel for each parameter's group median, and for each spread, over its prior."""
     shown = [
         (parameter, str(variable.name))
-        for parameter in draws.free_parameters(fit)
+        for parameter in draws.free_parameters(fit, parameters)
         for variable in draws.labelled(fit.posterior, parameter=parameter.name)
-        if variable.attrs["term"] == "median" or variable.attrs["term"].startswith("spread")
+        if variable.kind in ("median", "spread")
     ]
+    shown = list(leading(shown, axes))
     # A spread for each group needs room for the group's name.
-    height = 1.5 if len(shown) <= 2 * len(fit.parameters) else 2.0
+    height = (
+        1.5 if all(fit.posterior[name].term in ("median", "spread") for _, name in shown) else 2.0
+    )
     canvas = Canvas.of(axes, len(shown), height, 4 if len(shown) > 6 else 2, width)
     for panel, (parameter, name) in zip(canvas.axes, shown, strict=True):
         _over_prior(panel, parameter, fit.posterior[name], fit.draws("prior")[name])
     key = {"posterior": Line2D([], [], color=BLUE), "prior": Line2D([], [], **GUIDE)}
-    explanation = (
+    caption = (
         "A median is the typical person's value, and a spread is the SD between people. Under "
         f"each posterior, the dot is its median, and {INTERVALS}."
     )
-    return canvas.finished(explanation, fit.notice, key)
+    return canvas.finished(caption, fit.stamp, key)
 
 
 def _over_prior(
@@ -69,20 +74,27 @@ def _over_prior(
 
 @styled
 def plot_individuals(
-    fit: Fit, axes: Panels = None, *, by: str | None = None, width: Width | None = None
+    fit: Fit,
+    axes: Panels = None,
+    *,
+    by: str | None = None,
+    parameters: draws.Names = None,
+    width: Width | None = None,
 ) -> Figure:
     """A panel for each parameter, with everybody in order of their value. Few people are named.
 
     by: the grouping of the formula to colour them by. By default its first.
     """
-    parameters, groups = draws.free_parameters(fit), draws.groups_of_people(fit, by)
+    shown = leading(draws.free_parameters(fit, parameters), axes)
+    groups = draws.groups_of_people(fit, by)
     names = [short(", ".join(map(str, unit)), 18) for unit in fit.units.to_numpy()]
     named = len(names) <= _MOST_NAMED
-    height, columns = (0.75 + 0.135 * len(names), 3) if named else (2.1, 2)
-    canvas = Canvas.of(axes, len(parameters), height, columns, width)
-    for panel, parameter in zip(canvas.axes, parameters, strict=True):
-        values = draws.of_people(fit, parameter)
-        if named:
+    height, columns = (0.75 + 0.125 * len(names), 3) if named else (2.1, 2)
+    canvas, marks = Canvas.of(axes, len(shown), height, columns, width), []
+    for panel, parameter in zip(canvas.axes, shown, strict=True):
+        if (values := draws.of_people(fit, parameter)) is None:
+            say(panel, label(parameter), fit.unresolved.get(parameter.name, "not available"))
+        elif named:
             marks = _named(panel, values, groups, names)
             panel.set_xlabel(wrapped(label(parameter), canvas.room(panel)[0] - 0.4, 8))
         else:
@@ -90,9 +102,10 @@ def plot_individuals(
             panel.set_ylabel(label(parameter))
     spans = INTERVALS if named else "lines are 95% intervals"
     each = "a person" if fit.units.shape[1] == 1 else "a person in one condition"
-    explanation = f"Each dot is the posterior median of {each}; {spans}."
-    key = dict(zip(groups, marks, strict=True)) if len(groups) > 1 else None
-    return canvas.finished(explanation, fit.notice, key)
+    caption = f"Each dot is the posterior median of {each}; {spans}. "
+    key = dict(zip(groups, marks, strict=True)) if len(marks) > 1 else None
+    caption += draws.about_people(fit, shown)
+    return canvas.finished(caption.strip(), draws.stamp_with_people(fit), key)
 
 
 def _named(

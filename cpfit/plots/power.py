@@ -44,8 +44,8 @@ def plot_power(power: Power, axes: Panels = None, *, width: Width | None = None)
         panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     canvas.axes[0].set(ylim=(0, 1.03), title=words(power.question))
     canvas.axes[1].set_title("no such effect")
-    explanation = (
+    caption = (
         "Upright lines are 95% Monte Carlo intervals. Dashed lines mark the target power, and the "
         "nominal rate of false positives."
     )
-    return canvas.finished(explanation, power.notice, key if len(key) > 1 else None)
+    return canvas.finished(caption, power.stamp, key if len(key) > 1 else None)

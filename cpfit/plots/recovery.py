@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
+from cpfit.accounts import title_of
 from cpfit.plots.canvas import Canvas, Panels
 from cpfit.plots.marks import heat_map
 from cpfit.plots.style import (
@@ -15,7 +16,6 @@ from cpfit.plots.style import (
     Width,
     label,
     styled,
-    words,
 )
 
 if TYPE_CHECKING:
@@ -38,10 +38,10 @@ def plot_recovery(recovery: Recovery, axes: Panels = None, *, width: Width | Non
         correlation = "" if np.isnan(row["correlation"]) else f"r = {row['correlation']:.2f}, "
         panel.set_title(f"{label(parameter)}\n{correlation}coverage {row['coverage']:.0%}")
         panel.set(xlabel="true", ylabel="recovered")
-    explanation = "Posterior means and 95% intervals. On the dashed line, recovered equals true."
+    caption = "Posterior means and 95% intervals. On the dashed line, recovered equals true."
     if (cohorts := len(recovery.finished)) > 1:
-        explanation += f" The points are of one cohort, and the numbers of all {cohorts}."
-    return canvas.finished(explanation, recovery.notice)
+        caption += f" The points are of one cohort, and the numbers of all {cohorts}."
+    return canvas.finished(caption, recovery.stamp)
 
 
 @styled
@@ -55,8 +55,8 @@ def plot_tradeoffs(
     [panel] = canvas.axes
     heat_map(panel, matrix.rename(index=names, columns=names), canvas.room(panel), signed=True)
     panel.set(xlabel="recovered", ylabel="true")
-    explanation = "Correlations. Off the diagonal, one parameter passes for another."
-    return canvas.finished(explanation, recovery.notice)
+    caption = "Correlations. Off the diagonal, one parameter passes for another."
+    return canvas.finished(caption, recovery.stamp)
 
 
 @styled
@@ -72,7 +72,7 @@ def plot_model_recovery(
             "P(simulated | best fit)": recovery.inversion(level),
         }
         for (title, matrix), panel in zip(matrices.items(), panels, strict=False):
-            heat_map(panel, matrix.rename(index=words, columns=words), canvas.room(panel))
+            heat_map(panel, matrix.rename(index=title_of, columns=title_of), canvas.room(panel))
             panel.set(xlabel="best fit", ylabel="simulated", title=f"{title}, by {level}")
-    explanation = "Rows of P(best fit | simulated) sum to 1, as do columns of its inversion."
-    return canvas.finished(explanation, recovery.notice)
+    caption = "Rows of P(best fit | simulated) sum to 1, as do columns of its inversion."
+    return canvas.finished(caption, recovery.stamp)

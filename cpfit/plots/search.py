@@ -75,13 +75,13 @@ def plot_maze(
     panel.invert_yaxis()
     panel.set_axis_off()
     stays = int((np.diff(path, axis=0) == 0).all(axis=1).sum())
-    explanation = [
+    caption = [
         f"Arrows are the {len(actions)} moves, and the dot is where they end.",
         *[f"{stays} of them went nowhere."] * bool(stays),
         *["Dark cells are walls."] * (2 in kinds),
         *["Pale blue cells are holes."] * (1 in kinds),
     ]
-    return canvas.finished(" ".join(explanation))
+    return canvas.finished(" ".join(caption))
 
 
 def _draw_path(axes: Axes, path: np.ndarray) -> None:
@@ -123,11 +123,11 @@ def plot_search_tree(agent: Agent, axes: Panels = None, *, width: Width | None =
     panel.set_yticks(place[first], names)
     panel.set(xlabel="moves ahead", ylabel="first move (visits)", ylim=(1.02, -0.02))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    explanation = (
+    caption = (
         "The square is the present, and each dot a predicted future. Thicker branches were visited "
         "more often. Cost is the expected free energy of a move, and lower is better."
     )
-    return canvas.finished(explanation)
+    return canvas.finished(caption)
 
 
 def _laid_out(parent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cpfit.agents.habits import HABITS
 from cpfit.data.messages import counted
 from cpfit.plots import fit_report
 from cpfit.plots.calibration import plot_calibration
-from cpfit.plots.methods import AROUND, NUTS, agent_in_words, joined, method_in_words
+from cpfit.plots.methods import AROUND, NUTS, agent_in_words, method_in_words
 from cpfit.plots.page import Answer, Report, Section, Tone
 from cpfit.plots.power import plot_power
 from cpfit.plots.recovery import plot_model_recovery, plot_recovery, plot_tradeoffs
-from cpfit.plots.style import words
+from cpfit.plots.style import joined, words
 
 if TYPE_CHECKING:
     from cpfit.studies.study import Study
@@ -31,9 +32,10 @@ _CAPTIONS = {
     "inversion": "Inversion: how often the row's agent made the data, given the column's best fit.",
     "calibration": "Calibration: the mean rank of the truth (ideally 0.5), the coverage of the "
     "95% interval, and the test of uniform ranks, corrected for the number of quantities.",
-    "power": "Power and false positives, with 95% Monte Carlo intervals.",
-    "nuts_check": "Cohorts that were fitted both ways: the shift of the Laplace mean in posterior "
-    "SDs, and the ratio of the posterior SDs.",
+    "power": "Power and false positives, with 95% Monte Carlo intervals. Stands is the power "
+    "when every question of the formula is allowed for.",
+    "nuts_check": "Cohorts that were fitted both ways: the shift of the fast fit's mean in "
+    "posterior SDs, and the ratio of the posterior SDs.",
 }
 
 
@@ -144,6 +146,7 @@ def _design(study: Study) -> list[Section]:
         {"agent": e["model"]["agent"], "parameter": name, "status, scale and priors": text}
         for e in experiments
         for name, text in e["parameters"].items()
+        if text != "fixed at 0" or name not in (habit.name for habit in HABITS)
     ]
     formulas = dict.fromkeys(text for e in experiments for text in e["model"]["formulas"])
     caption = "The settings of the task, and those of the cohorts and fits that were not defaults."
@@ -175,6 +178,8 @@ def _methods(study: Study) -> str:
         f"The hierarchical fits used {by}. There {'were' if len(study.results) > 1 else 'was'} "
         f"{study.tally}",
     ]
+    if refitted := sum(result.get("refitted", False) for result in study.results):
+        sentences.append(f"Of these, {refitted} failed at first and were fitted again by {NUTS}.")
     if len(study.results) < record["planned"]:
         sentences.append(f"THE STUDY IS UNFINISHED: {record['planned']:,} fits were planned.")
     return " ".join(sentences)

@@ -3,6 +3,7 @@
 import io
 import itertools
 import textwrap
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +19,8 @@ type Width = Literal["single", "double"]
 
 WIDTHS = {"single": 3.4, "double": 7.0}
 """Inches: one journal column (86 mm), and two (178 mm)."""
+PAGE_HEIGHT = 9.0
+"""Inches. A report's figures are no higher."""
 SMALL = 7
 """Points. No text is smaller."""
 FORMATS = ("png", "pdf", "svg")
@@ -61,6 +64,8 @@ styled = matplotlib.style.context(["default", _SETTINGS])
 class StyledFigure(Figure):
     """Keeps its style however it is saved, and shows in a notebook without pyplot."""
 
+    caption = ""
+    """What the marks mean. It is kept out of the image, as journals ask."""
     savefig = styled(Figure.savefig)
 
     def _repr_png_(self) -> bytes:
@@ -84,6 +89,16 @@ def save_figure(figure: Figure, stem: str | Path) -> None:
             figure.set_layout_engine(engine)
 
 
+def caption_of(figure: Figure) -> str:
+    return getattr(figure, "caption", "")
+
+
+def save_captions(figures: Mapping[str, Figure], path: Path) -> None:
+    """By the names of their files."""
+    captions = (f"{name}\n{caption_of(figure)}\n" for name, figure in figures.items())
+    path.write_text("\n".join(captions), "utf-8")
+
+
 def looks(count: int) -> list[dict[str, Any]]:
     """A colour and a marker for each of so many groups."""
     many = count > len(PALETTE)
@@ -93,6 +108,11 @@ def looks(count: int) -> list[dict[str, Any]]:
 
 def words(name: object) -> str:
     return str(name).replace("_", " ")
+
+
+def joined(items: Iterable[object]) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def label(parameter: Parameter) -> str:

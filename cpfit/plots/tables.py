@@ -10,10 +10,12 @@ import pandas as pd
 
 from cpfit.plots.style import words
 
-_HEADINGS = {"sd": "SD", "r_hat": "R-hat", "ess_bulk": "ESS", "rmse": "RMSE", "elpd": "ELPD"}
+_HEADINGS = {"sd": "SD", "r_hat": "R-hat", "ess_bulk": "bulk ESS", "rmse": "RMSE", "elpd": "ELPD"}
 _HEADINGS |= {"pxp": "PXP", "p_direction": "P(direction)", "elpd_diff": "ELPD difference"}
 _HEADINGS |= {"se_diff": "SE", "mc_error": "Monte Carlo error", "high_pareto_k": "high Pareto k"}
-_FORMATS = {"r_hat": ".3f", "ess_bulk": ",.0f", "p_direction": ".3f", "p": ".3f", "pxp": ".3f"}
+_HEADINGS |= {"ess_tail": "tail ESS", "bayes_factor": "Bayes factor"}
+_FORMATS = {"ess_tail": ",.0f"}
+_FORMATS |= {"r_hat": ".3f", "ess_bulk": ",.0f", "p_direction": ".3f", "p": ".3f", "pxp": ".3f"}
 _FORMATS |= dict.fromkeys(("elpd", "elpd_diff", "se_diff"), "z,.1f")
 _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

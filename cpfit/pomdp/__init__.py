@@ -5,6 +5,7 @@ from cpfit.pomdp.episode import Episode, initial_memory
 from cpfit.pomdp.learning import Counts
 from cpfit.pomdp.model import ACTION, POMDP, Factor, Modality, Weights
 from cpfit.pomdp.pieces import (
+    biased_A,
     biased_D,
     go_to_B,
     noisy_A,
@@ -34,6 +35,7 @@ __all__ = [
     "UpdatedPrecision",
     "Weights",
     "World",
+    "biased_A",
     "biased_D",
     "from_pymdp",
     "from_spm",

@@ -41,6 +41,17 @@ def noisy_A(accuracy: Array, true_outcomes: Array) -> Array:
     return accuracy * true_outcomes + error * (1 - true_outcomes)
 
 
+def biased_A(bias: Array, A: Array, towards: int = -1) -> Array:
+    """A, with `bias` added to the logit of the outcome `towards` in every state.
+
+    An outcome that is expected anyway then says less about the state, and its absence more.
+    """
+    if xp.is_constant(bias) and bias == 0:
+        return A
+    weights = xp.softmax(bias * np.eye(len(A))[towards])
+    return xp.normalise(xp.array([weight * row for weight, row in zip(weights, A, strict=True)]))
+
+
 def sharpened_A(precision: Array, A: Array) -> Array:
     """Each column of A raised to a power: 0 flattens it, and more than 1 sharpens it.
 

@@ -35,6 +35,7 @@ LEVELS = np.arange(1, RANKS) / RANKS
 class Calibration(Study):
     kind, title = "calibration", "Simulation-based calibration"
     table_names = ("calibration", "ranks")
+    counts_every_fit = True  # To choose among the cohorts would itself bend the ranks.
     LEVELS = LEVELS
 
     def __repr__(self) -> str:

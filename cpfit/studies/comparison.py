@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from cpfit.accounts import title_of
 from cpfit.data.writing import write_csv
 from cpfit.errors import CpfitError
 from cpfit.inference.fit import Fit, load_fit
@@ -30,7 +31,7 @@ from cpfit.output import COMPARISON_FILES, whole_results, with_seed
 from cpfit.studies.model_selection import select_models
 
 LARGEST_PARETO_K = 0.7
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TABLES = ("table", "pointwise")
 _LIBRARIES = ("cpfit", "arviz", "numpy", "scipy")
 
@@ -38,7 +39,7 @@ _LIBRARIES = ("cpfit", "arviz", "numpy", "scipy")
 @dataclass(frozen=True)
 class Comparison:
     table: pd.DataFrame
-    """A row for each model, the best first."""
+    """A row for each model and for guessing, the best first."""
     pointwise: pd.DataFrame
     """model, participant, elpd, mc_error, pareto_k, p_model, and what a refit gave, if any."""
     omnibus_risk: float
@@ -50,22 +51,45 @@ class Comparison:
         return "\n".join([as_text(self.table), "", self.verdict, *self.cautions])
 
     @property
+    def failed(self) -> list[str]:
+        """The fits that have not converged."""
+        return [name for name, fit in self.record["fits"].items() if not fit["converged"]]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """For each row of the table, what the model is."""
+        fits = self.record["fits"]
+        return {name: title_of("guess") for name in self.table["model"]} | model_labels(fits)
+
+    @property
     def verdict(self) -> str:
-        best, second = self.table.iloc[0], self.table.iloc[1]
-        lead = -second["elpd_diff"]
-        if np.isnan(second["se_diff"]):
+        if self.failed:
             return (
-                f"For this one participant, the log marginal evidence favours {best['model']} "
-                f"over {second['model']} by {lead:.1f}."
+                f"No verdict: {', '.join(self.failed)} did not converge, so the order of the "
+                "models may be wrong."
             )
-        clear = lead > max(
-            4, 2 * np.hypot(second["se_diff"], np.hypot(*self.table["mc_error"][:2]))
-        )
+        names, guess = self.table["model"].tolist(), self.record.get("guessing")
+        if guess and not self._lead(next(name for name in names if name != guess), guess)[2]:
+            return "No model predicts new participants clearly better than guessing does."
+        (best, second), (lead, error, clear) = names[:2], self._lead(*names[:2])
+        if np.isnan(error):
+            return (
+                f"For this one participant, the log marginal evidence favours {best} over "
+                f"{second} by {lead:.1f}."
+            )
         claim = "predicts new participants best" if clear else "leads, but not clearly"
         return (
-            f"{best['model']} {claim}: it is {lead:.1f} (SE {second['se_diff']:.1f}) ahead of "
-            f"{second['model']} in expected log predictive density."
+            f"{best} {claim}: it is {lead:.1f} (SE {error:.1f}) ahead of {second} in expected log "
+            "predictive density."
         )
+
+    def _lead(self, first: str, second: str) -> tuple[float, float, bool]:
+        """In elpd: its size, its standard error, and whether it is clear."""
+        elpd = self.pointwise.pivot(index="participant", columns="model", values="elpd")
+        leads, table = elpd[first] - elpd[second], self.table.set_index("model")
+        error, noise = leads.std() * np.sqrt(len(leads)), table.loc[[first, second], "mc_error"]
+        margin = max(4, 2 * np.linalg.norm([np.nan_to_num(error), *noise]))
+        return leads.sum(), error, bool(leads.sum() > margin)
 
     def write(self, folder: str | Path, overwrite: bool = False, *, command: str = "") -> None:
         """Write the tables, a report, and all that `Comparison.load` needs.
@@ -125,6 +149,17 @@ def compare(
     selection = select_models(elpd.to_numpy())
     for table, assignment in zip(each.values(), selection.assignment.T, strict=True):
         table["p_model"] = pd.Series(assignment, elpd.index)
+    shares = pd.DataFrame(
+        {"frequency": selection.frequency, "pxp": selection.protected_exceedance}, list(named)
+    )
+    # Guessing is a yardstick, not an account of anybody, so it takes no share of the people.
+    guess = next((n for n, fit in named.items() if fit.record["model"]["agent"] == "guess"), None)
+    if guess is None:
+        guess = "guess"
+        while guess in named:
+            guess += "_"
+        elpd[guess] = _guessing(next(iter(named.values())))
+        each[guess] = pd.DataFrame({"elpd": elpd[guess], "mc_error": 0.0, "pareto_k": np.nan})
     pointwise = pd.concat(each, names=["model"])
     behind = elpd.sub(elpd[elpd.sum().idxmax()], axis=0)
     by_model = pointwise.assign(doubtful=_doubtful(pointwise)).groupby("model", sort=False)
@@ -133,12 +168,11 @@ def compare(
             "elpd": elpd.sum(),
             "elpd_diff": behind.sum(),
             "se_diff": behind.std() * np.sqrt(len(behind)),
-            "frequency": selection.frequency,
-            "pxp": selection.protected_exceedance,
+            **shares,
             "mc_error": by_model["mc_error"].agg(np.linalg.norm),
             "high_pareto_k": by_model["doubtful"].sum(),
         }
-    ).rename_axis("model")
+    ).reindex(pd.Index(each, name="model"))
     cautions = [f"{name}: {fit.notice}" for name, fit in named.items() if fit.notice]
     cautions += [
         f"{name}: for {count} of {len(elpd)} participants Pareto k is over {LARGEST_PARETO_K}, so "
@@ -147,10 +181,11 @@ def compare(
         if count
     ]
     if not all(fit.converged for fit in named.values()):
-        table["warning"] = [fit.warning for fit in named.values()]
+        table["warning"] = [named[name].warning if name in named else "" for name in table.index]
     table = table.sort_values("elpd", ascending=False, kind="stable").reset_index()
     record = {
         "fits": {name: _described(fit) for name, fit in named.items()},
+        "guessing": guess,
         "refit": int(refit),
         "seed": seed,
         "versions": {name: version(name) for name in _LIBRARIES},
@@ -158,9 +193,53 @@ def compare(
     return Comparison(table, pointwise.reset_index(), selection.omnibus_risk, cautions, record)
 
 
+def model_labels(fits: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """Each model's agent, and whatever sets it apart from other fits of that agent."""
+    features = {name: _features(fit) for name, fit in fits.items()}
+    labels = {}
+    for name, fit in fits.items():
+        agent = fit["model"]["agent"]
+        alike = [features[other] for other in fits if fits[other]["model"]["agent"] == agent]
+        chosen = [f"{parameter} free" for parameter in fit["model"]["free"]]
+        own = [f for f in features[name] if f in chosen or not all(f in other for other in alike)]
+        labels[name] = ", ".join([title_of(agent), *own]).replace("_", " ")
+    twice = [label for label in labels.values() if [*labels.values()].count(label) > 1]
+    return {
+        name: f"{label} ({name})" if label in twice else label for name, label in labels.items()
+    }
+
+
+def _features(fit: Mapping[str, Any]) -> list[str]:
+    model = fit["model"]
+    statuses = [
+        f"{row['parameter']} {row['status']}"
+        for row in fit["priors"]
+        if row["median_prior"] or row["parameter"] in model["fix"]
+    ]
+    return [
+        *statuses,
+        *model["formulas"],
+        *(f"adjusted for {column}" for column in model.get("adjust_for", ())),
+        *(f"prior on {name}" for name in model["priors"]),
+        *filter(None, [model["scheme"], model["correlated"] and "correlated"]),
+        f"reset: {model['reset']}",
+    ]
+
+
+def _guessing(fit: Fit) -> pd.Series:
+    """Each participant's log-likelihood if they chose at random."""
+    people = fit.idata["log_likelihood"]["participant"].values
+    if "guessing" in fit.record:
+        return pd.Series(fit.record["guessing"], people)
+    scored, levels = _scored(fit), fit.record["task"]["choices"]
+    each = (scored[list(levels)] >= 0).astype(float) @ -np.log(list(levels.values()))
+    return each.groupby(scored["participant_id"]).sum().reindex(people, fill_value=0)
+
+
 def _described(fit: Fit) -> dict[str, Any]:
     return {
         **{part: fit.record[part] for part in ("model", "priors", "data")},
+        "summary": fit.record.get("agent", {}).get("summary", ""),
         **{flag: fit.diagnostics[flag] for flag in ("converged", "approximate")},
         "check": fit.check and fit.check.verdict.splitlines()[0],
     }

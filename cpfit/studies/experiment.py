@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sys
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from cpfit.errors import ConvergenceWarning
 from cpfit.inference.design import Design
-from cpfit.inference.options import Sampling
+from cpfit.inference.options import Run, Sampling
 from cpfit.model import Model
 from cpfit.studies.population import Population
 from cpfit.studies.schedules import Schedules
@@ -23,7 +25,15 @@ if TYPE_CHECKING:
     from cpfit.inference.fit import Fit
     from cpfit.studies.workers import Record
 
-_DIAGNOSTICS = ("method", "converged", "warning", "max_r_hat", "min_ess_bulk", "divergences")
+_DIAGNOSTICS = (
+    "method",
+    "converged",
+    "warning",
+    "max_r_hat",
+    "min_ess_bulk",
+    "min_ess_tail",
+    "divergences",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,8 @@ class Experiment:
     def of(cls, model: Model, population: Population, sampling: Mapping[str, Any]) -> Experiment:
         """A model without a formula gets one for any groups, covariates and sessions."""
         model, population = resolved(model, population)
-        if model.free and population.formula and not model.formulas:
+        varies = any(priors.spread for priors in model.priors.values())
+        if varies and population.formula and not model.options["formulas"]:
             options: dict[str, Any] = model.options | {"formulas": [population.formula]}
             model = Model(model.task, **options)
         Sampling.of(sampling).checked_start(model)
@@ -56,9 +67,33 @@ class Experiment:
         quietly = {"random_seed": cohort.seed, "cores": 1, "progress": False}
         return self.model.fit(cohort.trials, **self.sampling | quietly | changes)
 
+    def converged_fit(
+        self, cohort: Cohort, people: bool = False, is_only: bool = False, **changes: Any
+    ) -> tuple[Fit, Record]:
+        """A fit that fails is made again by NUTS, with the runs that it needs. With the fit comes
+        what a study keeps of how it went.
+
+        people: their own estimates are wanted too, and so must converge as well.
+        is_only: it is the study's only fit, so a run of NUTS that the user has set stays as it is.
+        """
+        options = self.sampling | changes
+        is_fast, is_set = options.get("method") == "laplace", options.keys() & set(Run._fields)
+        tries = [changes]
+        if is_fast or (is_set and not is_only):
+            tries.append(changes | {"method": "nuts"} | dict.fromkeys(Run._fields))
+        for attempt in tries:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                fit = self.fit(cohort, **attempt)
+                if people and fit.converged:
+                    fit.individuals()
+            if not (warning := fit.warning or fit.blind_warning):
+                break
+        outcome = {"converged": not warning, "warning": warning, "refitted": attempt is not changes}
+        return fit, diagnosed(fit) | outcome
+
     @property
     def notes(self) -> list[str]:
-        formulas = [f"Each fit has the formula {formula.text}." for formula in self.model.formulas]
+        formulas = [f"Each fit has the formula {text}." for text in self.model.options["formulas"]]
         return [*formulas, *self.population.notes]
 
     def describe(self) -> Record:

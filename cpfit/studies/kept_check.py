@@ -19,8 +19,13 @@ REPLICATES = 100
 def run_check(fit: Fit, schedule: Headers | None) -> dict[str, Any]:
     """The check as JSON values, or the reason why there is none."""
     seed = fit.record["sampling"]["seed"]
+    # Groups of people come before conditions, and those before the halves of a score.
+    asked = [c for c in fit.covariates if c.name not in fit.record["design"]["adjusted"]]
+    by = next((c.name for c in sorted(asked, key=lambda c: (not c.levels, c.within))), None)
     try:
-        check = posterior_predictive(fit, schedule=schedule, draws=REPLICATES, random_seed=seed)
+        check = posterior_predictive(
+            fit, by=by, schedule=schedule, draws=REPLICATES, random_seed=seed
+        )
     except Exception as error:  # A task that cannot be simulated must not cost anybody their fit.
         return {"failure": str(error) or repr(error)}
     tables = {k: v.to_dict("list") for k, v in vars(check).items() if isinstance(v, pd.DataFrame)}

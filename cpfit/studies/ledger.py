@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from cpfit.studies.workers import Record
 
 RECORD, RESULTS = "study.json", "fits.jsonl"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def key_of(job: Record) -> str:
@@ -36,7 +36,7 @@ def read_record(folder: Path) -> Record:
         raise CpfitError(
             f"{folder} was saved by a newer cpfit, in format {version}. Upgrade cpfit."
         )
-    return record
+    return record if version > 1 else record | {"counts_every_fit": True}
 
 
 def read_results(folder: Path) -> dict[str, Record]:
@@ -101,7 +101,7 @@ def _changes(earlier: Record, asked: Record) -> Iterator[str]:
     """A study may gain replicates, and a seed that is not given is the earlier one."""
     if asked["replicates"] < earlier["replicates"]:
         yield f"replicates was {earlier['replicates']}, and can only grow"
-    compared = ["kind", "settings", "versions", *["seed"] * (asked["seed"] is not None)]
+    compared = ["format", "kind", "settings", "versions", *["seed"] * (asked["seed"] is not None)]
     before, now = (dict(_leaves({k: record[k] for k in compared})) for record in (earlier, asked))
     for name in now | before:
         if before.get(name) != now.get(name):

@@ -14,7 +14,7 @@ import pandas as pd
 
 from cpfit.errors import ModelError, require_count, unknown
 from cpfit.model import Model
-from cpfit.studies.experiment import Experiment, diagnosed
+from cpfit.studies.experiment import Experiment
 from cpfit.studies.origins import FittedGroup
 from cpfit.studies.population import Population, as_list
 from cpfit.studies.recovery import checked_size, recovered, summarise
@@ -119,10 +119,11 @@ class _Work:
         from cpfit.studies.comparison import pointwise_elpd
 
         cohort = self.experiments[job["simulated"]].cohort(self.size, job["seed"])
-        fit = self.experiments[job["fitted"]].fit(cohort)
+        is_own = job["fitted"] == job["simulated"]
+        fit, outcome = self.experiments[job["fitted"]].converged_fit(cohort, people=is_own)
         elpd = pointwise_elpd(fit, 0, np.random.default_rng(job["seed"]))["elpd"]
-        outcome = diagnosed(fit) | {"elpd": elpd.sort_index().tolist()}
-        if job["fitted"] == job["simulated"] and fit.parameters:
+        outcome["elpd"] = elpd.sort_index().tolist()
+        if is_own and fit.parameters:
             outcome["recovery"] = recovered(cohort, fit)["recovery"]
         return outcome
 

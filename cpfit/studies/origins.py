@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cpfit.data.trials import Trials
 from cpfit.errors import ModelError
 from cpfit.studies.population import Drawn
 
@@ -23,9 +22,7 @@ def draw_from_prior(model: Model, units: pd.DataFrame, rng: np.random.Generator)
     from cpfit.inference.design import Design
     from cpfit.inference.posterior import label_group
 
-    places = units.reindex(columns=["participant", "session", "block"], fill_value="")
-    people = units.drop(columns="session", errors="ignore").groupby("participant").first()
-    design = Design.of(model, Trials(model.task, places.assign(missed=False), {}, people=people))
+    design = Design.of_units(model, units)
     group, links = design.draw_from_prior(rng)
     links = links[design.unit_of_trial]
     parameters = {p.name: p.range.from_link(x) for p, x in zip(model.free, links.T, strict=True)}
@@ -59,10 +56,11 @@ class FittedGroup:
         medians, spreads = {}, {}
         for parameter in fit.parameters:
             own = [fit.posterior[name] for name in fit.group_variables]
-            terms = {v.term: v.values.ravel() for v in own if v.parameter == parameter.name}
-            medians[parameter.name] = terms["median"]
+            own = [v for v in own if v.parameter == parameter.name]
+            [medians[parameter.name]] = (v.values.ravel() for v in own if v.kind == "median")
+            terms = {v.term: v.values.ravel() for v in own if v.kind == "spread"}
             # Spreads of sessions and groups are pooled. Those of slopes, with no "=", are not.
-            pooled = [v**2 for t, v in terms.items() if t.startswith("spread[") and "=" in t]
+            pooled = [v**2 for term, v in terms.items() if "=" in term]
             if "spread" in terms or pooled:
                 spreads[parameter.name] = np.sqrt(np.mean(pooled or [terms["spread"] ** 2], axis=0))
         record = fit.record
@@ -80,6 +78,9 @@ class FittedGroup:
         ours = _fixed(model.prior_table())
         differing = [entry for entry in self.fixed if entry not in ours]
         differing = [entry for entry in differing if entry.partition("=")[0] in model.parameters]
+        known = [*self.medians, *(entry.partition("=")[0] for entry in self.fixed)]
+        # A parameter that the agent has gained since then does nothing at its default.
+        differing += [f"{p.name}={p.default:g}" for p in model.free if p.name not in known]
         freed = [name for name in self.medians if name in model.fixed]
         if options := [*(f"--fix {e}" for e in differing), *(f"--free {n}" for n in freed)]:
             raise ModelError(f"The fit is of another model. To match it, add {' '.join(options)}.")

@@ -17,7 +17,7 @@ from cpfit.inference.design import Design
 from cpfit.inference.options import Run
 from cpfit.model import Model
 from cpfit.studies import agreement
-from cpfit.studies.experiment import Experiment, diagnosed, group_estimates
+from cpfit.studies.experiment import Experiment, group_estimates
 from cpfit.studies.population import Population
 from cpfit.studies.power_curve import needed_size, share_interval
 from cpfit.studies.study import Study, split_options
@@ -40,17 +40,20 @@ class Power(Study):
                 table[name], table.pop(f"{name}_lower"), table.pop(f"{name}_upper"), strict=True
             )
             table[name] = ["{:.0%} ({:.0%} to {:.0%})".format(*share) for share in shares]
+        if "stands" in table:
+            table["stands"] = table["stands"].map("{:.0%}".format)
         return self._text(table.drop(columns=["cohorts", "null_cohorts"]))
 
     @cached_property
     def _estimates(self) -> pd.DataFrame:
         """Of the effect in question, from each fit."""
-        rows = (r["job"] | r["effect"] | {"converged": r["converged"]} for r in self.finished)
+        rows = (r["job"] | r["effect"] | {"method": r["method"]} for r in self.finished)
         return pd.DataFrame(rows)
 
     def summary(self) -> pd.DataFrame:
         """For each design and size: how often the 95% interval excludes zero on the side of the
-        planted effect, and on either side if none is planted. Each has its Monte Carlo interval."""
+        planted effect, and on either side if none is planted. Each has its Monte Carlo interval.
+        `stands` is the power if the effect must also stand up to the fit's number of questions."""
         fits, estimates = self.fits().query("not check"), self._estimates.query("not check")
         right_side = np.sign(estimates["lower"]) == np.sign(estimates["value"])
         found = agreement.excludes_zero(estimates) & (right_side | ~estimates["planted"])
@@ -73,14 +76,16 @@ class Power(Study):
                     f"{name}_upper": upper,
                     count: len(own),
                 }
+            if "stands" in cell:
+                row["stands"] = (cell["found"] & cell["stands"])[cell["planted"]].mean()
             row["not_converged"] = (statuses["status"] == "not converged").sum()
             rows.append(row | {"failed": (statuses["status"] == "failed").sum()})
         return pd.DataFrame(rows)
 
     def nuts_check(self) -> pd.DataFrame:
         """The cohorts that were fitted both ways."""
-        is_check = self._estimates["check"]
-        return agreement.side_by_side(self._estimates[~is_check], self._estimates[is_check])
+        fast, exact = (self._estimates.query(rows) for rows in ("method == 'laplace'", "check"))
+        return agreement.side_by_side(fast, exact)
 
     @property
     def question(self) -> str:
@@ -107,6 +112,12 @@ class Power(Study):
         return lines
 
     @property
+    def stamp(self) -> str:
+        pairs = self.nuts_check()
+        disagree = len(pairs) and not agreement.agrees(pairs)
+        return super().stamp + (", which DISAGREE with NUTS" if disagree else "")
+
+    @property
     def verdict(self) -> str:
         pairs, (found, count) = self.nuts_check(), self._false_positives
         lines = [agreement.in_words(pairs)] if len(pairs) else []
@@ -115,6 +126,11 @@ class Power(Study):
             lines.append(
                 f"With no such effect, {found} of {count} cohorts show one: {found / count:.1%} "
                 f"(95% interval {lower:.1%} to {upper:.1%})."
+            )
+        if (questions := self._estimates.get("questions", pd.Series([1])).max()) > 1:
+            lines.append(
+                f"The power is for this one effect, named beforehand. A fit's verdict allows for "
+                f"all {questions} of its questions, which leaves the power in the column stands."
             )
         for design, cells in self.summary().query("cohorts > 0").groupby("design", sort=False):
             is_plain = design == "default" or design.startswith("trials=")
@@ -165,9 +181,12 @@ class _Work:
             without = replace(population, effects={**population.effects, self.effect: 0})
             experiment = replace(experiment, population=without)
         cohort = experiment.cohort(job["size"], job["seed"])
-        fit = experiment.fit(cohort, **self.nuts if job["check"] else {})
+        fit, outcome = experiment.converged_fit(cohort, **self.nuts if job["check"] else {})
         estimates = group_estimates(cohort, fit).set_index(["parameter", "term"], drop=False)
-        return diagnosed(fit) | {"effect": estimates.loc[population.term_of(self.effect)].to_dict()}
+        term, contrasts = population.term_of(self.effect), fit.contrasts()
+        stands = contrasts.set_index(["parameter", "contrast"])["stands"][term]
+        counted = {"stands": bool(stands), "questions": len(contrasts)}
+        return outcome | {"effect": estimates.loc[term].to_dict() | counted}
 
 
 def power(
@@ -265,7 +284,7 @@ def _described(effect: str, experiment: Experiment, size: int) -> Record:
         raise ModelError(f"{effect}=0 is no effect. The false positives are counted in any case.")
     column = who if who in population.covariates else population.levels[who][0]
     design = Design.of(experiment.model, experiment.cohort(size, 0).trials)
-    if (column,) not in design.common[parameter]:
+    if (column,) not in design.questions(parameter):
         raise ModelError(
             f"No formula lets {parameter} depend on {column}, so {effect} could never be found. "
             f"Give --formula '{population.formula}', or no formula."

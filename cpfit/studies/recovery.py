@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from cpfit.errors import ModelError, require_count
+from cpfit.inference.migration import kind_of_term
 from cpfit.model import Model
 from cpfit.output import COHORT_FILES, FIT_FILES, require_room
 from cpfit.studies.agreement import excludes_zero
-from cpfit.studies.experiment import Experiment, diagnosed, group_estimates
-from cpfit.studies.power_curve import share_interval
+from cpfit.studies.experiment import Experiment, group_estimates
 from cpfit.studies.study import Running, Study, seeded, split_options
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 GOOD_CORRELATION, LEAST_COVERAGE = 0.7, 0.9
 FEWEST_PEOPLE = 3
+_DRAWABLE = 5  # So many cohorts keep their people, and the first that converged is drawn.
+_COHORT_CORRELATION = 0.05
+"""Of two people's intervals holding the truth. They share one estimate of the group."""
 
 
 class Recovery(Study):
@@ -53,7 +57,12 @@ class Recovery(Study):
 
     def individuals(self) -> pd.DataFrame:
         """The first cohort: each participant's estimates, beside the true `value`."""
-        return self.gathered("individuals").drop(columns=["replicate", "seed"], errors="ignore")
+        kept = (
+            result["individuals"]
+            for result in (*self.finished, *self.results)
+            if result.get("individuals")
+        )
+        return pd.DataFrame(next(kept, []))
 
     def summary(self) -> pd.DataFrame:
         """For each parameter, on the natural scale: how well the posterior means match the truth,
@@ -72,7 +81,8 @@ class Recovery(Study):
         each = self.gathered("group")
         if each.empty:
             return each
-        error, is_effect = each["mean"] - each["value"], ~each["term"].str.match("median|spread")
+        kinds = each["kind"] if "kind" in each else each["term"].map(kind_of_term)
+        error, is_effect = each["mean"] - each["value"], kinds.isin(["effect", "correlation"])
         each = each.assign(
             true=each["value"],
             recovered=each["mean"],
@@ -92,19 +102,24 @@ class Recovery(Study):
     def cautions(self) -> list[str]:
         if self.fit is None:
             return super().cautions
-        return [*self.record["cautions"], *[self.fit.notice] * bool(self.fit.notice)]
+        refitted = "The fit failed at first, and NUTS ran again." * self.results[0].get(
+            "refitted", 0
+        )
+        lines = refitted, self.fit.notice, self.fit.blind_warning
+        return [*self.record["cautions"], *filter(None, lines)]
 
     @property
     def verdict(self) -> str:
         table = self.summary().set_index("parameter")
         varying = table["correlation"].dropna()
         weak = [f"{name} (r = {r:.2f})" for name, r in varying.items() if r < GOOD_CORRELATION]
-        count = self.settings["size"] * len(self.finished)
-        narrow = [
-            f"{name} ({share:.0%})"
-            for name, share in table["coverage"].items()
-            if share < LEAST_COVERAGE and share_interval(round(share * count), count)[1] < 0.95
-        ]
+        narrow = []
+        for name, share in table["coverage"].items():
+            # Where everybody has one value, a cohort is a single try.
+            size = self.settings["size"] if name in varying else 1
+            chance = chance_of_coverage(share, size, len(self.finished))
+            if share < LEAST_COVERAGE and chance < 0.05 / len(table):
+                narrow.append(f"{name} ({share:.0%})")
         lines = [f"This design measures individuals poorly in {', '.join(weak)}."] * bool(weak)
         lines += [f"The 95% intervals hold the truth too seldom for {', '.join(narrow)}."] * bool(
             narrow
@@ -125,6 +140,18 @@ class Recovery(Study):
             self.cohort.write(folder)
         if self.fit:
             self.fit.write_results(folder)
+
+
+def chance_of_coverage(share: float, size: int, cohorts: int) -> float:
+    """That true 95% intervals hold the truth as seldom as this, in `cohorts` of `size` people."""
+    weight = 1 / _COHORT_CORRELATION - 1
+    in_one, in_all = (
+        stats.betabinom.pmf(range(size + 1), size, 0.95 * weight, 0.05 * weight),
+        np.ones(1),
+    )
+    for _ in range(cohorts):
+        in_all = np.convolve(in_all, in_one)
+    return float(np.sum(in_all[: round(share * size * cohorts) + 1]))
 
 
 def summarise(each: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -169,8 +196,8 @@ def recovered(cohort: Cohort, fit: Fit, with_individuals: bool = False) -> Recor
 
 def _recover_one(experiment: Experiment, size: int, job: Record) -> Record:
     cohort = experiment.cohort(size, job["seed"])
-    fit = experiment.fit(cohort)
-    return diagnosed(fit) | recovered(cohort, fit, with_individuals=job["replicate"] == 1)
+    fit, outcome = experiment.converged_fit(cohort, people=True)
+    return outcome | recovered(cohort, fit, with_individuals=job["replicate"] <= _DRAWABLE)
 
 
 @overload
@@ -230,9 +257,12 @@ def _recover_here(experiment: Experiment, settings: Record, running: Running) ->
         require_room(Path(running.folder), Recovery.file_names(), running.overwrite)
     record = seeded(Recovery.asked([experiment], settings, [{"replicate": 1}], running))
     cohort = experiment.cohort(settings["size"], record["seed"])
-    fit = experiment.fit(cohort, cores=running.cores, progress=running.progress)
+    fit, outcome = experiment.converged_fit(
+        cohort, people=True, is_only=True, cores=running.cores, progress=running.progress
+    )
+    fit.warn_unless_converged()
     job = {"replicate": 1, "seed": record["seed"]}
-    recovery = Recovery(record, [{"job": job} | diagnosed(fit) | recovered(cohort, fit, True)])
+    recovery = Recovery(record, [{"job": job} | outcome | recovered(cohort, fit, True)])
     recovery.cohort, recovery.fit = cohort, fit
     if running.folder is not None:
         recovery.write(running.folder, running.overwrite)

@@ -71,7 +71,7 @@ def _each_draw(fit: Fit, draws: int) -> Iterator[pd.DataFrame]:
     require_count("draws", draws, 2)
     likelihood = fit.likelihood
     blanked: Callable[[pd.DataFrame], pd.DataFrame] | None = None
-    for values in fit.link_values(draws):
+    for values in fit.link_values(draws, blind=True):
         table = _with_surprise(likelihood, likelihood.by_trial(values))
         blanked = blanked or _blanking(likelihood, table.columns)
         yield blanked(table)

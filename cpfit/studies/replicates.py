@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ from cpfit.errors import ModelError
 from cpfit.likelihood import Likelihood
 from cpfit.mistakes import explaining_mistakes
 from cpfit.signatures import Behaviour, Signature
+from cpfit.studies.grouping import Grouping
 from cpfit.studies.playing import Player
 from cpfit.studies.schedules import Schedule, Schedules
+from cpfit.studies.simulation import spelled
 
 _WORLD_REPLAYS = 10
 _LARGEST_WORLD_GAP = 0.03
@@ -25,7 +28,11 @@ class Replicates:
     """Only trials that were answered and scored are measured, in the data and in replicates."""
 
     def __init__(
-        self, likelihood: Likelihood, schedules: Schedules, rng: np.random.Generator
+        self,
+        likelihood: Likelihood,
+        schedules: Schedules,
+        grouping: Grouping,
+        rng: np.random.Generator,
     ) -> None:
         self._likelihood, self._schedules, self._rng = likelihood, schedules, rng
         self._rows, self._columns = likelihood.rows, schedules.task.columns()
@@ -33,6 +40,7 @@ class Replicates:
         table = self._rows.table
         self._counted = (table["scored"] & ~table["missed"]).to_numpy()
         self._person = pd.factorize(table["participant"])[0]
+        self._grouping, self._group = grouping, grouping.of_trial[table.index]
         self._first = self._schedule()
         # A trial that was broken off counts as missed altogether, as it is in the replicates.
         self._real = {
@@ -41,33 +49,45 @@ class Replicates:
         }
 
     @explaining_mistakes()
-    def compare(self, draws: Iterable[np.ndarray]) -> tuple[pd.DataFrame, np.ndarray]:
-        """The data's signatures, a level to a row, and (draw, row): those of each replicate.
+    def compare(
+        self, draws: Iterable[np.ndarray], kept: int = 0
+    ) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame]:
+        """The data's signatures, with a row for each level in each group; (draw, row): those of
+        each replicate; and the trials of the first `kept` replicates.
 
         Each draw is (unit, parameter), as the likelihood takes it.
         """
-        tables = [
-            pd.DataFrame(
-                {"measure": s.measure, "by": s.by, "level": pd.Series(s.levels, dtype=object)}
-            ).assign(**self._measured(s))
-            for s in self._signatures(self._first, self._real)
-        ]
+        tables = [self._described(s) for s in self._signatures(self._first, self._real)]
         if not tables:
             raise ModelError("signatures(self, behaviour) must return at least one Signature.")
         observed = pd.concat(tables, ignore_index=True)
+        observed = observed[observed["trials"] > 0].reset_index(drop=True)
+        keys = list(observed[["measure", "by", "group", "level"]].itertuples(False, None))
         agent, binding = self._likelihood.model.agent, self._likelihood.binding
-        player, predicted = Player(self._schedules.task, agent, binding, self._first), []
+        player = Player(self._schedules.task, agent, binding, self._first)
+        predicted, trials = list[list[float]](), list[pd.DataFrame]()
         for values in draws:
             schedule = self._schedule()
+            played = self._play(player, values, schedule)
             means = {
-                (s.measure, s.by, level): mean
-                for s in self._signatures(schedule, self._play(player, values, schedule))
-                for level, mean in zip(s.levels, self._measured(s)["observed"], strict=True)
+                (s.measure, s.by, *cell): mean
+                for s in self._signatures(schedule, played)
+                for cell, mean in zip(self._cells(s), _over_people(self._each(s)[0]), strict=True)
             }
-            keys = zip(observed["measure"], observed["by"], observed["level"], strict=True)
             predicted.append([means.get(key, np.nan) for key in keys])
-        seen = (observed["trials"] > 0).to_numpy()
-        return observed[seen].reset_index(drop=True), np.array(predicted)[:, seen]
+            if len(trials) < kept:
+                trials.append(self._as_trials(played, len(trials) + 1))
+        simulated = pd.concat(trials, ignore_index=True) if trials else pd.DataFrame()
+        return observed, np.array(predicted), simulated
+
+    def _as_trials(self, played: Mapping[str, np.ndarray], replicate: int) -> pd.DataFrame:
+        real = self._rows.table
+        places = [n for n in ("participant", "session", "block", "trial") if (real[n] != "").any()]
+        table = real[places].assign(**{c.role: spelled(c, played[c.role]) for c in self._columns})
+        table.insert(0, "replicate", replicate)
+        if self._grouping.column:
+            table["group"] = np.array(self._grouping.levels)[self._group]
+        return table.assign(scored=self._counted).sort_index()
 
     def world_cautions(self) -> list[str]:
         """Whether the simulated world answers people's real choices as the real one did.
@@ -126,19 +146,42 @@ class Replicates:
         behaviour = Behaviour(self._columns, known | dict(columns), self._fresh)
         return self._schedules.task.signatures(behaviour)
 
-    def _measured(self, signature: Signature) -> dict[str, np.ndarray]:
-        """For each level, the mean over people of their own means, so that all weigh alike."""
+    def _cells(self, signature: Signature) -> list[tuple[str, str | float]]:
+        return list(product(self._grouping.levels, signature.levels))
+
+    def _each(self, signature: Signature) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(person, cell): their mean, or NaN, and its number of trials; and the trials' values."""
         size, count = len(signature.levels), len(self._person)
         value = np.asarray(signature.value, float).reshape(count, -1)
         level = np.arange(size) if signature.level is None else np.reshape(signature.level, (-1, 1))
         kept = self._counted[:, None] & ~np.isnan(value) & (level >= 0) & (level < size)
-        cells = (self._person[:, None] * size + level)[kept].astype(int)
-        shape = self._person[-1] + 1, size
+        shape = self._person[-1] + 1, len(self._grouping.levels) * size
+        cells = ((self._person * shape[1] + self._group * size)[:, None] + level)[kept].astype(int)
         counts, sums = (
-            np.bincount(cells, weights, shape[0] * size).reshape(shape)
+            np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
             for weights in (None, value[kept])
         )
-        people = (counts > 0).sum(axis=0)
-        with np.errstate(invalid="ignore"):
-            means = (sums / np.maximum(counts, 1)).sum(axis=0) / people
-        return {"participants": people, "trials": counts.sum(axis=0), "observed": means}
+        return sums / np.where(counts, counts, np.nan), counts, value[kept]
+
+    def _described(self, signature: Signature) -> pd.DataFrame:
+        means, counts, values = self._each(signature)
+        groups, levels = zip(*self._cells(signature), strict=True)
+        return pd.DataFrame(
+            {
+                "measure": signature.measure,
+                "by": signature.by,
+                "group": groups,
+                "level": pd.Series(levels, dtype=object),
+                "participants": (counts > 0).sum(axis=0),
+                "trials": counts.sum(axis=0),
+                "observed": _over_people(means),
+                "observed_se": pd.DataFrame(means).sem().to_numpy(),
+                "trial_sd": values.std() if len(values) else np.nan,
+            }
+        )
+
+
+def _over_people(means: np.ndarray) -> np.ndarray:
+    """The mean of people's own means, so that all weigh alike."""
+    people = (~np.isnan(means)).sum(axis=0)
+    return np.nansum(means, axis=0) / np.where(people, people, np.nan)

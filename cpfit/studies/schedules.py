@@ -7,11 +7,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cpfit import xp
+from cpfit.accounts import settings_read
 from cpfit.agents.rivals import Guess
 from cpfit.agents.trial import Played
 from cpfit.data.columns import BLANK
@@ -98,6 +100,22 @@ class Schedules:
                 f"--schedule {self.invented[0]}=HEADER."
             )
         return "\n".join(lines)
+
+    def settings_used(self) -> dict[str, Any]:
+        """Those of the task's settings that shape the world which agents meet here."""
+        rng = np.random.default_rng(0)
+        example = {name: np.asarray(entry) for name, entry in self.task.schedule(rng).items()}
+
+        def play(task: Task) -> None:
+            _consulted(task, example)
+            if self.implied:
+                task.recorded(self.trials, rng)
+            if self.invented:
+                task.schedule(rng)
+
+        used = settings_read(self.task, play)
+        # The lengths are always the people's own.
+        return {name: value for name, value in used.items() if name != "trials"}
 
     def draw(self, rng: np.random.Generator) -> Schedule:
         """One schedule for everybody, row for row with `trials.table`."""

@@ -130,6 +130,8 @@ def resolved(model: Model, population: Population) -> tuple[Model, Population]:
 
 def _trials_in(source: Any, model: Model) -> Any:
     """A saved fit holds its trials as they were read, whatever options that took."""
+    if hasattr(source, "trials") and not isinstance(source, pd.DataFrame):
+        return source.trials
     if isinstance(source, str | Path) and (
         Path(source).suffix == ".nc" or (Path(source) / "fit.nc").exists()
     ):
@@ -244,7 +246,7 @@ def play(
     for column, codes in zip(
         columns, played.take(order.argsort(kind="stable"), axis=0).T, strict=True
     ):
-        table[column.role] = _spelled(column, codes)
+        table[column.role] = spelled(column, codes)
     preset = [
         schedule[c.role] != BLANK for c in columns if c.kind == "choice" and c.role in schedule
     ]
@@ -282,7 +284,7 @@ def _schedules(
     return joined, np.array([len(next(iter(one.values()))) for one in schedules])
 
 
-def _spelled(column: Column, codes: np.ndarray) -> np.ndarray | pd.Categorical:
+def spelled(column: Column, codes: np.ndarray) -> np.ndarray | pd.Categorical:
     if not column.levels:
         return codes
     return pd.Categorical.from_codes(codes.astype(np.int16), _spellings(column))

@@ -68,6 +68,7 @@ class Study:
     kind: ClassVar[str]
     title: ClassVar[str]
     table_names: ClassVar[tuple[str, ...]]
+    counts_every_fit: ClassVar[bool] = False
 
     def __init__(self, record: Record, results: Iterable[Record]) -> None:
         self.record = record
@@ -107,7 +108,11 @@ class Study:
 
     @property
     def finished(self) -> list[Record]:
-        return [result for result in self.results if "error" not in result]
+        """The fits behind the results: those that converged, unless every fit must count."""
+        ended = [result for result in self.results if "error" not in result]
+        converged = [result for result in ended if result["converged"]]
+        # With none left there is only the failure to show, and everything is stamped with it.
+        return ended if self.record.get("counts_every_fit") or not converged else converged
 
     def gathered(self, part: str) -> pd.DataFrame:
         """One of the tables that each fit left, for all fits, beside their jobs."""
@@ -151,19 +156,36 @@ class Study:
                 f"{len(errors)} of {len(self.results)} fits FAILED, and the results lack them. "
                 f"fits.csv lists each. The first: {errors[0]}"
             )
-        if doubtful := sum(not result["converged"] for result in finished):
+        if refitted := sum(result.get("refitted", False) for result in self.results):
+            lines.append(f"{counted(refitted, 'fit')} failed at first, and NUTS ran again.")
+        if doubtful := sum(result.get("converged") is False for result in self.results):
+            fate = "include them" if self._unconverged else "leave them out"
             lines.append(
-                f"{doubtful} of {len(finished)} fits did NOT CONVERGE. The results include them, "
+                f"{doubtful} of {len(self.results)} fits did NOT CONVERGE. The results {fate}, "
                 "and fits.csv says why."
             )
         if any(result["method"] == "laplace" for result in finished):
-            lines.append("The fits are approximate (Laplace).")
+            lines.append("The fast fits are approximate.")
         return lines
 
     @property
     def notice(self) -> str:
-        """What must stand above every figure."""
+        """What must go with every table."""
         return " ".join(self.cautions)
+
+    @property
+    def _unconverged(self) -> int:
+        return sum(not result["converged"] for result in self.finished)
+
+    @property
+    def stamp(self) -> str:
+        """What stands above every figure."""
+        parts = {
+            "UNFINISHED": len(self.results) < self.record["planned"],
+            f"NOT CONVERGED: {self._unconverged} of {len(self.finished)} fits": self._unconverged,
+            "Approximate fits": any(result["method"] == "laplace" for result in self.finished),
+        }
+        return ". ".join(text for text, applies in parts.items() if applies)
 
     @property
     def verdict(self) -> str:
@@ -213,6 +235,7 @@ class Study:
             "kind": cls.kind,
             "task": models[0].task.name,
             "settings": settings,
+            "counts_every_fit": cls.counts_every_fit,
             "replicates": max(job["replicate"] for job in jobs),
             "planned": len(jobs),
             "seed": None if running.random_seed is None else int(running.random_seed),

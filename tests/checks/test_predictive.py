@@ -2,9 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from planted import FIX
 
 import cpfit
-from cpfit.studies.predictive import surprise_of
+from cpfit.plots.verdict import description
+from cpfit.studies.kept_check import run_check
+from cpfit.studies.misses import surprise_of
 from cpfit.tasks.reversal import Reversal
 
 QUICK = {"method": "laplace", "cores": 1, "random_seed": 1, "progress": False}
@@ -21,7 +24,7 @@ class Known(Reversal):
 @pytest.fixture(scope="module")
 def table():
     """Twenty agents, and a person who guesses."""
-    model = cpfit.Model(Known, fix={"outcome_accuracy": 0.8})
+    model = cpfit.Model(Known, fix=FIX)
     alike = {"policy_precision": 0.2, "hazard": 0.2}  # So that none comes near to guessing.
     agents = cpfit.simulate(model, 20, spreads=alike, miss_rate=0.03, random_seed=2).table
     guesser = cpfit.simulate(cpfit.Model(Known, "guess"), 1, random_seed=2).table
@@ -31,7 +34,7 @@ def table():
 
 @pytest.fixture(scope="module")
 def fitted(table):
-    return cpfit.Model("reversal", fix={"outcome_accuracy": 0.8}).fit(table, **QUICK)
+    return cpfit.Model("reversal", fix=FIX).fit(table, **QUICK)
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +69,12 @@ def test_only_the_guesser_is_no_better_than_guessing(check, table):
 
 
 def test_a_wrong_model_fails(table):
-    stubborn = cpfit.Model("reversal", fix={"outcome_accuracy": 0.6, "hazard": 0.001})
+    stubborn = cpfit.Model("reversal", fix=FIX | {"outcome_accuracy": 0.6, "hazard": 0.001})
     fit = stubborn.fit(table, **QUICK)
     check = cpfit.posterior_predictive(fit, schedule={"good": "best"}, draws=40, random_seed=1)
-    assert "Missed: accuracy by trials from a reversal" in check.verdict
+    assert "A large miss: accuracy by trials from a reversal" in check.verdict
+    fit.record["check"] = run_check(fit, {"good": "best"})
+    assert description(fit).answer.startswith("No.")
 
 
 @pytest.mark.parametrize(
@@ -86,7 +91,7 @@ def test_a_wrong_world_is_not_blamed_on_the_agent(fitted, wrong):
 
 def test_the_prior_in_force_is_the_one_that_plays(table):
     def checked(**priors):
-        model = cpfit.Model("reversal", fix={"outcome_accuracy": 0.8}, priors=priors)
+        model = cpfit.Model("reversal", fix=FIX, priors=priors)
         return cpfit.prior_predictive(model, table, draws=40, random_seed=1)
 
     usual = checked()
@@ -99,12 +104,12 @@ def test_the_prior_in_force_is_the_one_that_plays(table):
 
 def test_each_session_plays_with_its_own_parameters():
     def session(number, precision):
-        values = {"policy_precision": precision, "hazard": 0.1, "outcome_accuracy": 0.8}
+        values = {"policy_precision": precision, "hazard": 0.1, **FIX}
         cohort = cpfit.simulate(cpfit.Model(Known), 8, values=values, random_seed=number)
         return cohort.table.assign(session=number, best=np.tile(GOOD + 1, 8))
 
     table = pd.concat([session(1, 0.3), session(2, 8)])
-    fix = {"outcome_accuracy": 0.8, "hazard": 0.1}
+    fix = FIX | {"hazard": 0.1}
     fit = cpfit.Model("reversal", fix=fix, formulas="~ session").fit(table, **QUICK)
     check = cpfit.posterior_predictive(fit, schedule={"good": "best"}, draws=40, random_seed=1)
     assert (abs(check.signatures.eval("observed - predicted")) < 0.1).mean() > 0.85

@@ -9,7 +9,7 @@ import pytest
 
 import cpfit
 
-SMALL = ["--setting", "trials=80", "--fix", "outcome_accuracy=0.8"]
+SMALL = ["--setting", "trials=80", "--fix", "stickiness=0", "--fix", "outcome_bias=0"]
 
 
 def test_tasks_lists_and_describes(cli):
@@ -79,7 +79,7 @@ def test_divergences_are_flagged_in_every_output(cli):
     texts = [Path("out", name).read_text() for name in [*tables, "diagnostics.json", "report.html"]]
     fit = cpfit.load_fit("out")
     texts += [result.stderr, fit.idata.attrs["convergence"], repr(fit)]
-    texts.append(cpfit.plots.plot_group(fit).get_suptitle().replace("\n", " "))
+    assert cpfit.plots.plot_group(fit).get_suptitle() == "NOT CONVERGED"
     for text in texts:
         assert "NOT CONVERGED" in text
         assert "draws diverged" in text

@@ -1,3 +1,4 @@
+import copy
 import itertools
 from pathlib import Path
 
@@ -94,3 +95,42 @@ def test_the_command_names_models_after_their_folders(cli, fits):
         pd.read_csv("out/comparison.csv"), cpfit.compare(fits).table, check_dtype=False
     )
     assert cli("compare", "true", "nowhere", "--out", "other").exit_code == 2
+
+
+def test_guessing_is_always_shown_and_models_are_labelled_by_what_they_are(fits, cohort):
+    sticky = cpfit.Model("reversal", "rw", free="stickiness").fit(cohort.trials, **QUICK)
+    comparison = cpfit.compare({"a": fits["rw"], "b": sticky})
+    table = comparison.table.set_index("model")
+    assert table.loc["guess", "elpd"] == pytest.approx(-np.log(2) * cohort.table["choice"].count())
+    assert table["frequency"].sum() == pytest.approx(1)
+    ticks = cpfit.plots.plot_comparison(comparison).axes[0].get_yticklabels()
+    assert {" ".join(tick.get_text().split()) for tick in ticks} == {
+        "Rescorla-Wagner",
+        "Rescorla-Wagner, stickiness free",
+        "guessing",
+    }
+
+
+def test_guessing_is_the_tasks_own_where_not_all_options_are_on_offer():
+    model = cpfit.Model("reversal_hint", "wsls", settings={"trials": 30, "hint": False})
+    trials = cpfit.simulate(model, 3, random_seed=0).trials
+    fit = model.fit(trials, **QUICK)
+    table = cpfit.compare({"a": fit, "b": fit}).table.set_index("model")
+    assert table.loc["guess", "elpd"] == pytest.approx(90 * np.log(0.5))
+
+
+def test_no_winner_comes_from_a_failed_fit_or_from_below_guessing(fits, cohort):
+    record = copy.deepcopy(fits["rw"].record)
+    record["diagnostics"] |= {"converged": False, "warning": "NOT CONVERGED: as planned."}
+    failed = cpfit.compare({"true": fits["true"], "rw": cpfit.Fit(fits["rw"].idata, record, None)})
+    assert failed.verdict.startswith("No verdict: rw did not converge")
+    stamp = cpfit.plots.plot_comparison(failed).get_suptitle()
+    assert stamp == "NOT CONVERGED: Rescorla-Wagner"
+
+    contrary = {
+        str(stay): cpfit.Model("reversal", "wsls", fix={"win_stay": stay, "lose_shift": 0.5}).fit(
+            cohort.trials, **QUICK
+        )
+        for stay in (0.1, 0.3)
+    }
+    assert cpfit.compare(contrary).verdict.startswith("No model predicts")

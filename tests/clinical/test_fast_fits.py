@@ -94,7 +94,7 @@ def test_the_estimate_command_writes_values_that_loglik_reads(cli, cohort):
         ("hint", {"free": ["prior_bias", "outcome_accuracy"]}, []),
         (
             "reversal",
-            {"free": "preference_precision"},
+            {"free": "preference_precision", "fix": FIX},
             ["policy_precision", "preference_precision"],
         ),
         ("reversal", {"free": "preference_precision", "settings": {"options": 3}}, []),
@@ -121,7 +121,7 @@ def test_confounded_parameters_are_named(task, options, named):
 def test_the_confound_is_named_before_sampling(cohort, capsys, monkeypatch):
     monkeypatch.setattr("cpfit.inference.nuts.sample", lambda *_: sys.exit())
     with pytest.raises(SystemExit):
-        cpfit.Model("reversal", free="preference_precision").fit(cohort.trials)
+        cpfit.Model("reversal", free="preference_precision", fix=FIX).fit(cohort.trials)
     assert "cannot separate policy_precision and preference_precision" in capsys.readouterr().err
 
 
@@ -151,6 +151,33 @@ def test_the_shift_under_another_prior_is_what_a_refit_gives(cohort):
         shift, abs=0.2
     )
     assert shift > 0.3
+
+
+@pytest.mark.parametrize("spread", [0, 1.2])
+def test_so_is_the_shift_of_a_spread(spread):
+    hazard = -2 + spread * np.random.default_rng(0).normal(size=12)
+    trials = played(pd.DataFrame({"participant": range(12)}), np.ones(12), hazard)
+
+    def fitted(sigma):
+        priors = {"hazard.spread": f"HalfNormal({sigma})", "hazard": f"Around(0.1, {sigma})"}
+        model = cpfit.Model("reversal", fix=FIX | {"policy_precision": np.e}, priors=priors)
+        return model.fit(trials, random_seed=0, progress=False)
+
+    fit, *others = map(fitted, (1, 0.5, 2))
+    draws = fit.posterior["hazard_spread"]
+    shift = max(abs(other.posterior["hazard_spread"].mean() - draws.mean()) for other in others)
+    reported = fit.sensitivity().query("term == 'spread'")["prior_shift"].item()
+    assert reported == pytest.approx(float(shift / draws.std()), abs=0.25)
+
+
+@pytest.mark.filterwarnings("ignore::cpfit.ConvergenceWarning")
+def test_a_conflict_with_the_prior_is_named_as_one():
+    hazard = -1 + 2 * np.random.default_rng(0).normal(size=20)
+    trials = played(pd.DataFrame({"participant": range(20)}), np.ones(20), hazard)
+    fit = quick_fit(trials, priors={"hazard.spread": "HalfNormal(0.1)"})
+    said = " ".join(fit.diagnostics["cautions"])
+    assert "conflict with the prior of hazard spread" in said
+    assert "much like the prior" not in said
 
 
 def test_maximum_likelihood_is_as_good_as_the_published_fits(real_data):

@@ -62,7 +62,9 @@ def test_planted_effects_are_found_on_both_scales(study, tmp_path):
     )
     draws = fit.posterior
     difference = draws["hazard_median_group_patient"] - draws["hazard_median_group_control"]
-    standardised = draws["hazard_group_patient_minus_control"] / draws["hazard_spread"]
+    standardised = draws["hazard_group_patient_minus_control"] / np.sqrt(
+        (draws["hazard_spread"] ** 2).mean()
+    )
     assert contrast["mean"] == pytest.approx(float(difference.mean()))
     assert contrast["p_direction"] == float((difference > 0).mean()) > 0.99
     assert contrast["effect_size"] == pytest.approx(float(standardised.median()))
@@ -139,7 +141,7 @@ def with_cell(column, value):
         ("~ (group | participant)", None, "spread ~ group"),
         ("~ (1 | site)", None, "only participant"),
         ("spread ~ 7d", None, "one column that sorts people into groups"),
-        ("stickiness ~ group", None, "Free it too"),
+        ("prior_bias ~ group", None, "Free it too"),
         ("group", None, "needs a ~"),
     ],
 )

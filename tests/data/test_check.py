@@ -10,7 +10,7 @@ import pytest
 from data.kit import cohort, cpfit
 from scipy.stats import chi2_contingency
 
-from cpfit import read_trials
+from cpfit import Column, Task, option_choice, read_trials
 from cpfit.data.checking import check_participants
 
 
@@ -111,3 +111,17 @@ def test_check_imports_nothing_heavy(file, arguments, heavy):
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "cpfit.cli.check" in modules
     assert heavy.isdisjoint(modules)
+
+
+def test_outcomes_of_many_levels_do_not_hide_a_learner():
+    class Points(Task):
+        def columns(self):
+            return [option_choice(2), Column("outcome", "observation", tuple(map(str, range(60))))]
+
+    rng, table = np.random.default_rng(0), cohort(people=300, blocks=1, length=100)
+    table["outcome"] = rng.integers(60, size=len(table))
+    guessers = check_participants(read_trials(table, Points))
+    assert guessers["at_chance"].mean() > 0.92
+    shifts = (table["outcome"].shift() < 30) ^ (rng.random(len(table)) < 0.25)
+    learners = check_participants(read_trials(table.assign(choice=shifts.cumsum() % 2 + 1), Points))
+    assert learners["at_chance"].mean() < 0.05

@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from planted import FIX
 
 import cpfit
 
@@ -26,9 +27,16 @@ def hostile_ids():
 @pytest.fixture(scope="session")
 def clinic():
     """Ten people in two groups, with a score and two sessions, under labels that could do harm."""
-    model = cpfit.Model("reversal", settings={"trials": 60}, fix={"outcome_accuracy": 0.8})
+    model = cpfit.Model("reversal", settings={"trials": 100}, fix=FIX)
     cohort = cpfit.simulate(
-        model, 10, groups=list(GROUPS), covariates=["symptom"], sessions=2, random_seed=1
+        model,
+        10,
+        groups=list(GROUPS),
+        covariates=["symptom"],
+        sessions=2,
+        retest=0.95,
+        spreads=dict.fromkeys(model.priors, 1.2),
+        random_seed=1,
     )
     names = dict(zip(cohort.trials.participants, HOSTILE, strict=True))
     trials = cohort.table.replace({"participant": names})
@@ -40,7 +48,7 @@ def clinic():
     people = pd.DataFrame({"participant": HOSTILE, "group": [*GROUPS.values()] * 5})
     people["symptom"] = [30, 12, 44, 51, 27, 38, 19, 60, 33, 47]
     trials = trials[["participant", "session", "trial", "choice", "outcome"]]
-    model = cpfit.Model(model.task, **model.options | {"formulas": ["~ group + symptom + session"]})
+    model = cpfit.Model(model.task, **model.options | {"formulas": ["~ group * session + symptom"]})
     return model.fit(trials, people, method="laplace", random_seed=1, progress=False)
 
 

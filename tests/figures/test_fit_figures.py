@@ -11,6 +11,7 @@ import xarray as xr
 from legibility import faults_of
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 from scipy import stats
 
@@ -26,13 +27,15 @@ OF_A_CHECK = ["signatures", "choice_calibration", "fit_by_participant"]
 
 @pytest.mark.parametrize(("width", "inches"), [("single", 3.4), ("double", 7.0)])
 @pytest.mark.parametrize("name", OF_A_FIT + OF_A_CHECK)
-def test_each_is_legible_and_carries_the_notice(clinic, written, name, width, inches):
+def test_each_is_legible_and_carries_the_stamp(clinic, written, name, width, inches):
     figure = getattr(plots, f"plot_{name}")(
         clinic if name in OF_A_FIT else clinic.check, width=width
     )
     assert figure.get_figwidth() == inches
-    assert clinic.notice.replace(" ", "") in "".join(figure.get_suptitle().split())
-    assert figure.get_supxlabel()
+    assert figure.get_suptitle() == clinic.stamp != ""
+    assert figure.caption
+    assert not figure.get_supxlabel()
+    assert not [text for text in figure.findobj(Text) if "--" in text.get_text()]
     assert faults_of(figure) == []
 
 
@@ -44,17 +47,18 @@ def test_the_check_of_legibility_finds_faults():
 
 
 def test_differences_and_slopes_are_those_of_the_tables(clinic):
-    contrasts = clinic.contrasts().query("parameter == 'hazard'").set_index("contrast")
-    [group] = contrasts.filter(like="group[", axis=0).itertuples()
-    people, difference = plots.plot_differences(clinic, by="group").axes[2:]
+    contrasts = clinic.contrasts().query("parameter == 'policy_precision'").set_index("contrast")
+    group = next(contrasts.filter(like="group[", axis=0).itertuples())
+    people, difference = plots.plot_differences(clinic, by="group").axes[:2]
     [ends] = difference.collections[1].get_segments()
     assert ends[:, 0] == pytest.approx([group.lower, group.upper])
-    medians = clinic.posterior["hazard"].median(("chain", "draw")).to_series()
-    groups = clinic.trials.people["group"][clinic.units["participant"]].to_numpy()
+    medians = clinic.individuals()["policy_precision"].median(("chain", "draw")).to_series()
+    medians = medians.groupby(clinic.units["participant"].to_numpy(), sort=False).mean()
+    groups = clinic.trials.people["group"][medians.index].to_numpy()
     for line, tick in zip(people.lines, people.get_xticklabels(), strict=False):
         assert line.get_ydata() == pytest.approx(medians[groups == tick.get_text()].to_numpy())
 
-    dots, line = plots.plot_slopes(clinic).axes[1].lines
+    dots, line = plots.plot_slopes(clinic).axes[0].lines
     scores = clinic.trials.people["symptom"]
     assert dots.get_xdata() == pytest.approx(scores[clinic.units["participant"]].to_numpy())
     below, above = np.interp(scores.mean() + scores.std() * np.array([-0.5, 0.5]), *line.get_data())
@@ -63,11 +67,30 @@ def test_differences_and_slopes_are_those_of_the_tables(clinic):
 
 
 def test_retest_pairs_each_person_with_themselves(clinic):
-    medians = np.median(np.concatenate(clinic.posterior["hazard"].values), axis=0)
+    medians = np.median(np.concatenate(clinic.individuals()["policy_precision"].values), axis=0)
     pairs = clinic.units.assign(value=medians).pivot(index="participant", columns="session")
-    assert plots.plot_retest(clinic).axes[1].lines[0].get_xydata() == pytest.approx(
+    assert plots.plot_retest(clinic).axes[0].lines[0].get_xydata() == pytest.approx(
         pairs.to_numpy()
     )
+
+
+def test_a_condition_gets_paired_lines_and_its_interaction_on_one_page(clinic):
+    figure = plots.plot_differences(clinic, by="session")
+    people, _, interaction = figure.axes[:3]
+    medians = np.median(np.concatenate(clinic.individuals()["policy_precision"].values), axis=0)
+    lines = np.array(people.collections[0].get_segments())
+    assert lines[..., 1].ravel() == pytest.approx(medians)
+    cells = [v for v in clinic.posterior.values() if ", session=" in v.attrs.get("term", "")][:4]
+    drawn = [line.get_ydata() for line in interaction.lines if line.get_linestyle() == "-"]
+    assert np.ravel(drawn) == pytest.approx([float(cell.median()) for cell in cells])
+    assert figure.get_figheight() < 9
+
+
+def test_fewer_axes_or_named_parameters_choose_the_panels(clinic):
+    [panel] = plots.plot_individuals(clinic, Figure().subplots()).axes
+    assert "precision" in panel.get_xlabel()
+    [panel] = plots.plot_slopes(clinic, parameters="hazard").axes
+    assert panel.get_ylabel() == "hazard (h)"
 
 
 def test_a_density_is_on_the_natural_scale():
@@ -83,7 +106,9 @@ def test_a_thousand_people_are_all_drawn_in_order(clinic):
     record, picked = copy.deepcopy(clinic.record), np.arange(1000) % len(clinic.units)
     record["design"]["units"] = {"participant": list(map(str, range(1000)))}
     record["covariates"] = [vars(c) | {"values": c.values[picked]} for c in clinic.covariates]
-    idata = xr.DataTree.from_dict({"posterior": clinic.posterior.isel(unit=picked)})
+    idata = xr.DataTree.from_dict(
+        {"posterior": clinic.posterior, "blind_posterior": clinic.individuals().isel(unit=picked)}
+    )
     figure = plots.plot_individuals(cpfit.Fit(idata, record, None))
     first, second = (line.get_ydata() for line in figure.axes[0].lines)
     assert len(first) == len(second) == 500
@@ -96,7 +121,7 @@ def test_given_axes_are_used_and_still_warn(clinic):
     axes = figure.subplots(1, 3)
     assert plots.plot_slopes(clinic, axes[:2]) is figure
     assert [one.has_data() for one in axes] == [True, True, False]
-    assert axes[0].texts[0].get_text().split()[0] == clinic.notice.split()[0]
+    assert axes[0].texts[0].get_text().split()[0] == clinic.stamp.split()[0]
     assert not figure.texts
 
 

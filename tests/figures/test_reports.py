@@ -8,9 +8,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from legibility import faults_of
+from planted import FIX
 
 import cpfit
 from cpfit.output import REPORT_FILES, whole_results
@@ -21,7 +23,7 @@ from cpfit.plots.tables import Table
 from cpfit.plots.verdict import findings
 
 FAST = {"method": "laplace", "random_seed": 1, "cores": 1, "progress": False}
-SMALL = {"settings": {"trials": 30}, "fix": {"outcome_accuracy": 0.8, "hazard": 0.1}}
+SMALL = {"settings": {"trials": 30}, "fix": FIX | {"hazard": 0.1}}
 
 
 @pytest.fixture
@@ -44,12 +46,13 @@ def test_a_report_runs_from_its_verdict_to_its_command(clinic, written):
         "Did the fit converge?",
         "Does the model describe the data?",
         "What was found?",
-        "Read 1,200 trials of 10 participants",
+        "Read 2,000 trials of 10 participants",
         "Around(median=0.1, sd=1)",
         "figures/group_difference.png",
-        "We modelled 1,200 trials of 10 participants",
+        "We modelled 2,000 trials of 10 participants",
         "outcome accuracy was fixed at 0.8",
-        "Laplace approximation",
+        "expectation propagation",
+        "simultaneous 95% credible interval",
         "Smith, R., Friston",
         "cpfit fit reversal '<i>.csv' --seed 1",
         "Versions: cpfit",
@@ -58,17 +61,29 @@ def test_a_report_runs_from_its_verdict_to_its_command(clinic, written):
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
     assert "No-U-Turn" not in text
-    assert (written / "tables.tex").read_text().count(clinic.notice[:12]) == 6
+    assert "trials = " not in text
+    assert "lapse rate" not in text
+    assert (written / "tables.tex").read_text().count(clinic.notice[:12]) == 7
+    captions = (written / "figures/captions.txt").read_text("utf-8").split("\n\n")
+    assert len(captions) == len(list(written.glob("figures/*.png")))
+    assert all(caption.splitlines()[1] in text for caption in captions)
 
 
 def test_the_verdict_states_each_clear_effect_the_right_way_round(clinic):
     record, idata = copy.deepcopy(clinic.record), clinic.idata.copy()
     record["diagnostics"] |= {"converged": True, "warning": ""}
     planted = clinic.draws("contrasts").map(lambda v: v - v.mean(), keep_attrs=True)
+    planted["hazard_spread"] = clinic.draws("contrasts")["hazard_spread"]
+    planted["policy_precision_spread"] = clinic.draws("contrasts")["policy_precision_spread"]
     planted["hazard_session_2_minus_1_difference"].values[:] = -0.25
+    link = planted["hazard_session_2_minus_1_link"].values
+    link -= 5 * link.std()
+    # Alone, this one's interval would exclude zero.
+    link = planted["hazard_symptom_per_SD_link"].values
+    link -= np.quantile(link, 0.02)
     idata["contrasts"] = planted
     found = findings(cpfit.Fit(idata, record, None))
-    assert found.answer.startswith("Of 6 effects, 1 has")
+    assert found.answer.startswith("Of 16 effects, 1 stands")
     assert found.details[0].startswith("Hazard is lower in session 2 than in 1, by 0.250 (")
     record["diagnostics"]["converged"] = False
     assert "session 2" not in str(findings(cpfit.Fit(idata, record, None)))
@@ -153,10 +168,10 @@ def test_each_study_has_legible_figures_and_its_own_methods(kind):
         said = "4 and 6 people; 30 trials"
     else:
         guess = cpfit.Model("reversal", "guess", settings=SMALL["settings"])
-        study, said = cpfit.recover([model, guess], 4, replicates=1, **FAST), "the guess agent"
+        study, said = cpfit.recover([model, guess], 4, replicates=1, **FAST), "the guessing agent"
     report = study_report(study)
     assert said in report.methods
-    assert "Laplace" in report.methods
+    assert "expectation propagation" in report.methods
     assert faults_in(report) == []
 
 
@@ -196,11 +211,13 @@ def test_notebooks_show_escaped_summaries(clinic):
 # A frame gives the page any width, where a headless window has a least one.
 PROBE = """<iframe src="report.html" style="width: 1280px"></iframe>
 <iframe src="report.html" style="width: 360px"></iframe>
+<iframe src="printed.html" style="width: 680px"></iframe>
 <script>onload = () => {
   const seen = [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => ({
     title: page.title,
     text: page.body.innerText,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    widest: Math.max(...[...page.querySelectorAll("table, img")].map(e => e.offsetWidth)),
     images: [...page.images].map(image => [image.naturalWidth, image.width, image.alt.length]),
     foreign: page.querySelectorAll("script, link, b, i, h1 ~ h1, [src]:not([src^='data:'])").length,
   }));
@@ -211,6 +228,8 @@ PROBE = """<iframe src="report.html" style="width: 1280px"></iframe>
 @pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on the PATH")
 def test_in_a_browser_at_desktop_and_phone_widths(written, hostile_ids, tmp_path):
     shutil.copy(written / "report.html", tmp_path)  # Without its folder.
+    printed = (written / "report.html").read_text("utf-8").replace("@media print", "@media all")
+    (tmp_path / "printed.html").write_text(printed, "utf-8")  # 680 px is A4 less its margins.
     (tmp_path / "probe.html").write_text(PROBE)
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"]
     flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
@@ -218,14 +237,16 @@ def test_in_a_browser_at_desktop_and_phone_widths(written, hostile_ids, tmp_path
     run = subprocess.run(
         [*command, (tmp_path / "probe.html").as_uri()], capture_output=True, check=True, timeout=300
     )
-    desktop, phone = json.loads(
+    desktop, phone, paper = json.loads(
         html.unescape(re.search("<body>(.*)</body>", run.stdout.decode())[1])
     )
+    assert paper["widest"] <= 680
+    assert paper["overflow"] == 0
     for page in desktop, phone:
         assert page["title"] == "Fit: reversal, active inference"
         assert (page["foreign"], page["overflow"]) == (0, 0)
         assert all(name in page["text"] for name in hostile_ids[:3])
-        assert len(page["images"]) == len(list(written.glob("figures/*.png"))) == 11
+        assert len(page["images"]) == len(list(written.glob("figures/*.png"))) == 12
         for pixels, shown, described in page["images"]:
             assert described
             assert shown / (pixels / 300) * 7 / 72 > 8  # The height of 7 pt text, in CSS pixels.

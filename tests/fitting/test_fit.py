@@ -18,7 +18,7 @@ from cpfit.inference.convergence import Convergence
 def test_summaries_have_the_documented_shape_and_agree_with_arviz(fit):
     group, individual = fit.group_summary(), fit.individual_summary(interval=0.8)
     assert fit.converged
-    assert ",".join(group) == "parameter,term,scale,mean,sd,lower,upper,r_hat,ess_bulk"
+    assert ",".join(group) == "parameter,term,scale,mean,sd,lower,upper,r_hat,ess_bulk,ess_tail"
     assert ",".join(individual) == "participant,parameter,mean,sd,lower,upper"
     assert group[["term", "scale"]].to_numpy().tolist()[2:] == [
         ["median", "natural"],
@@ -154,6 +154,7 @@ def test_it_stops_at_the_bound_and_says_so(cohort, monkeypatch):
         ({"max_r_hat": 1.011}, False),
         ({"max_r_hat": np.nan}, False),
         ({"min_ess_bulk": 399}, False),
+        ({"min_ess_tail": 399}, False),
         ({"max_individual_r_hat": 1.051}, False),
         ({"divergences": 4}, False),
     ],
@@ -162,6 +163,7 @@ def test_what_converged_means(change, converged):
     limits = {
         "max_r_hat": 1.01,
         "min_ess_bulk": 400,
+        "min_ess_tail": 400,
         "max_individual_r_hat": 1.05,
         "divergences": 3,
     }
@@ -174,7 +176,17 @@ def test_what_converged_means(change, converged):
 def test_ctrl_c_while_sampling_leaves_nothing_behind(cohort, fit, tmp_path):
     cohort.write(tmp_path)
     command = [sys.executable, "-c", "from cpfit.cli import main; main()", "fit", "reversal"]
-    command += ["trials.csv", "--fix", "outcome_accuracy=0.8", "--draws", "200000", "--out", "out"]
+    command += [
+        "trials.csv",
+        "--fix",
+        "stickiness=0",
+        "--fix",
+        "outcome_bias=0",
+        "--draws",
+        "200000",
+        "--out",
+        "out",
+    ]
     with subprocess.Popen(
         command,
         cwd=tmp_path,

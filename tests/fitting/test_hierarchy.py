@@ -24,7 +24,7 @@ def test_the_density_is_the_plain_hierarchy_after_a_change_of_variables(cohort):
     priors = {"hazard": "Beta(2, 8)", "hazard.spread": "Gamma(2, 4)", "stickiness": "Normal(0, 2)"}
     model = cpfit.Model(
         "reversal",
-        fix={"outcome_accuracy": 0.8},
+        fix={"outcome_bias": 0},
         shared="stickiness",
         priors=priors,
         formulas="policy_precision ~ age",

@@ -40,7 +40,9 @@ def test_people_drawn_from_the_prior_follow_a_tight_median_and_spread():
 
 
 def test_a_prior_is_cut_to_the_range_of_its_parameter():
-    model = cpfit.Model("reversal", priors={"outcome_accuracy": "Normal(0.6, 0.2)"})
+    model = cpfit.Model(
+        "reversal", free="outcome_accuracy", priors={"outcome_accuracy": "Normal(0.6, 0.2)"}
+    )
     assert "cut to 0.5 to 1" in repr(model)
     draws = model.sample_prior(4000, random_seed=0).query("parameter == 'outcome_accuracy'")
     assert stats.kstest(draws["median"], stats.truncnorm(-0.5, 2, 0.6, 0.2).cdf).pvalue > 0.01
@@ -53,7 +55,7 @@ def test_a_prior_is_cut_to_the_range_of_its_parameter():
         ({"fix": {"hazard": 1.5}}, "hazard cannot be 1.5. Its range is: 0 to 1"),
         ({"fix": {"hazard": "nan"}}, "hazard cannot be nan"),
         ({"fix": {"hazard": 0.1}, "free": "hazard"}, "both fixed and fitted"),
-        ({"priors": {"stickiness": "Normal(0, 1)"}}, "Free it too"),
+        ({"priors": {"prior_bias": "Normal(0, 1)"}}, "Free it too"),
         ({"priors": {"hazard.spread": "HalfNormal(1)"}, "shared": "hazard"}, "no spread"),
         ({"priors": {"hazard": "Betta(1, 2)"}}, "Did you mean 'Beta'"),
         ({"priors": {"hazard": "Beta(1)"}}, r"Beta\(alpha, beta\)"),

@@ -58,6 +58,25 @@ def test_two_option_reversal_is_a_logistic_function_of_the_belief():
     assert (count, loglik) == (len(chances), pytest.approx(np.log(chances).sum(), abs=1e-10))
 
 
+def test_a_bias_in_A_moves_the_logit_of_a_win_whichever_option_is_good():
+    bias, accuracy, hazard = 1.3, 0.8, 0.15
+    trials, choices, wins = random_trials("reversal", 2, 40, missing=0)
+    win = expit(bias + np.log(accuracy / (1 - accuracy)) * (2 * np.eye(2) - 1))  # (choice, good)
+
+    def entropy(p):
+        return -p * np.log(p) - (1 - p) * np.log(1 - p)
+
+    belief, expected = np.array([0.5, 0.5]), []
+    for choice, won in zip(choices, wins, strict=True):
+        worth = 3 * win @ belief + entropy(win @ belief) - entropy(win) @ belief
+        expected.append(expit(2 * (worth[0] - worth[1])))
+        belief = belief * (win[choice] if won else 1 - win[choice])
+        belief = (belief * (1 - hazard) + belief[::-1] * hazard) / belief.sum()
+    values = {"policy_precision": 2, "outcome_bias": bias, "hazard": hazard}
+    ours = probabilities(cpfit.Model("reversal"), trials, values)[:, 0]
+    np.testing.assert_allclose(ours, expected, rtol=1e-12)
+
+
 def test_real_reversal_data_have_the_log_likelihood_that_pymdp_gives(real_data):
     link = np.array([0.5, 1, 0, -1]) + 0.5 * np.random.default_rng(0).normal(size=(406, 4))
     values = pd.DataFrame(

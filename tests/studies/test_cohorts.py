@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from planted import FIX
 from scipy import special, stats
 
 import cpfit
 from cpfit.studies.origins import draw_from_prior
 
-SHORT = cpfit.Model("reversal", settings={"trials": 2})
+SHORT = cpfit.Model("reversal", settings={"trials": 2}, fix=FIX, free="outcome_accuracy")
 
 
 def links(cohort, name="hazard"):
@@ -75,7 +76,7 @@ def test_a_cohort_from_the_priors_follows_them():
 def test_a_fit_gives_one_posterior_draw_and_its_schedules(cohort, tmp_path):
     fit = cohort.model.fit(cohort.trials, method="laplace", random_seed=1, progress=False)
     fit.save(tmp_path / "fit.nc")
-    model = cpfit.Model("reversal", fix={"outcome_accuracy": 0.8})
+    model = cpfit.Model("reversal", fix=FIX)
     again = cpfit.simulate(model, 13, from_fit=tmp_path, schedule_from=tmp_path, random_seed=1)
     truth = again.group.set_index(["parameter", "term"])["value"]
     is_median = np.isclose(fit.posterior["hazard_median"], truth["hazard", "median"], 1e-12)

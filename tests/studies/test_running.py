@@ -77,7 +77,7 @@ def test_bad_fits_are_counted_and_failed_ones_are_tried_again(tmp_path):
     study = run(tmp_path, fail=[3])
     assert study.tally == "4 fits: 2 converged, 1 did not, 1 failed."
     assert "odd cohort" in study.notice
-    assert "1 of 3 fits did NOT CONVERGE" in study.notice
+    assert "1 of 4 fits did NOT CONVERGE. The results leave them out" in study.notice
     assert run(tmp_path).tally == "4 fits: 3 converged, 1 did not, 0 failed."
 
 

@@ -5,17 +5,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from planted import FIX
 from scipy import stats
 
 import cpfit
 from cpfit.studies.calibration import RANKS, Calibration
 from cpfit.studies.model_recovery import ModelRecovery
 from cpfit.studies.power_curve import needed_size, share_interval
+from cpfit.studies.recovery import Recovery, chance_of_coverage
 
 pytestmark = pytest.mark.filterwarnings("ignore::cpfit.ConvergenceWarning")
 
 FAST = {"method": "laplace", "cores": 1, "random_seed": 1, "progress": False}
-TWO_FREE = cpfit.Model("reversal", fix={"outcome_accuracy": 0.8})
+TWO_FREE = cpfit.Model("reversal", fix=FIX)
 
 
 def result(job, **parts):
@@ -25,7 +27,10 @@ def result(job, **parts):
 def test_recovery_is_what_its_fit_and_its_cohort_say():
     effects = {"hazard:patient": 1, "hazard:session2": 1, "policy_precision:symptom": 0.5}
     recovery = cpfit.recover(TWO_FREE, 12, effects=effects, sessions=2, **FAST)
-    posterior, truth = recovery.fit.posterior, recovery.cohort.truth.groupby("parameter")["value"]
+    posterior, truth = (
+        recovery.fit.individuals(),
+        recovery.cohort.truth.groupby("parameter")["value"],
+    )
     true, means = truth.get_group("hazard").to_numpy(), posterior.mean(("chain", "draw"))
     lower, upper = posterior["hazard"].quantile([0.025, 0.975], ("chain", "draw")).values
     error = means["hazard"].values - true
@@ -49,6 +54,27 @@ def test_planted_effects_are_found_and_null_ones_are_not():
     assert planted["recovered"].to_numpy() == pytest.approx(planted["true"].to_numpy(), rel=0.2)
     assert len(null) == 2
     assert null["excludes_zero"].mean() <= 0.1
+
+
+def test_a_fast_fit_that_fails_is_made_again_by_nuts(monkeypatch):
+    monkeypatch.setattr("cpfit.inference.laplace.SMALLEST_SHARE", 2)
+    model = cpfit.Model("reversal", fix=FIX | {"hazard": 0.1}, settings={"trials": 60})
+    study = cpfit.recover(model, 8, replicates=2, **FAST)
+    fits = study.fits()[["status", "method", "refitted"]]
+    assert fits.to_numpy().tolist() == [["converged", "nuts", True]] * 2
+    assert study.stamp == ""
+
+    kept = Recovery(study.record, study.results[:1]).summary()
+    failed = Recovery(study.record, [study.results[0], study.results[1] | {"converged": False}])
+    pd.testing.assert_frame_equal(failed.summary(), kept)
+    assert "The results leave them out" in failed.notice
+
+
+def test_coverage_is_called_too_low_only_beyond_chance():
+    assert chance_of_coverage(26 / 30, 30, 1) > 0.05
+    assert chance_of_coverage(15 / 30, 30, 1) < 0.001
+    assert chance_of_coverage(26 / 30, 30, 20) < 0.001
+    assert chance_of_coverage(0.8, 1, 10) == pytest.approx(stats.binom.cdf(8, 10, 0.95))
 
 
 def test_model_recovery_tells_learning_from_guessing(cli):
@@ -109,7 +135,7 @@ def test_the_verdict_names_the_fault(fault, message):
 
 
 def test_calibration_catches_a_wrong_likelihood(tmp_path):
-    fix = {"outcome_accuracy": 0.8, "hazard": 0.1}
+    fix = FIX | {"hazard": 0.1}
     model = cpfit.Model("reversal", fix=fix, settings={"trials": 60})
     right = cpfit.calibrate(model, 5, replicates=8, **FAST)
     wrong = cpfit.calibrate(model, 5, replicates=8, values={"lapse_rate": 0.5}, **FAST)
@@ -133,7 +159,7 @@ def test_the_needed_size_is_that_of_a_t_test():
 
 
 def test_power_from_the_command_line_and_again_from_its_folder(cli, tmp_path):
-    model = ["--fix", "outcome_accuracy=0.8", "--fix", "policy_precision=3"]
+    model = ["--fix", "stickiness=0", "--fix", "outcome_bias=0", "--fix", "policy_precision=3"]
     grid = ["--size", "12,20", "--trials", 200, "--replicates", 2, "--checks", 0, "--cores", 1]
     done = cli("power", "reversal", *model, "--effect", "hazard:patient=-4", *grid, "--out", "p")
     assert done.exit_code == 0
