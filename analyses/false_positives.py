@@ -52,13 +52,11 @@ def one_cohort(job: Record) -> Record:
         }
         for name, own in people.groupby("parameter", sort=False)
     ]
-    contrasts = fit.contrasts()
-    contrasts["favours_none"] = favours_no_effect(contrasts)
     return {
         "converged": fit.converged,
         "blind_converged": not fit.blind_warning,
         "tests": tests,
-        "contrasts": contrasts.to_dict("records"),
+        "contrasts": fit.contrasts().to_dict("records"),
     }
 
 
@@ -80,7 +78,8 @@ def report(results: list[Record]) -> None:
     each = contrasts.groupby(["kind", "seed"])[["excludes_zero", "stands", "widest_d"]].max()
     print("\nCohorts with any such effect:")
     print(each.groupby("kind").agg({"excludes_zero": "mean", "stands": "mean", "widest_d": "max"}))
-    print(contrasts.groupby("kind")["favours_none"].mean())
+    print("\nEffects with evidence for none:")
+    print(favours_no_effect(contrasts).groupby(contrasts["kind"]).mean())
     planted = contrasts[(contrasts["kind"] == "planted") & (contrasts["parameter"] == PLANTED)]
     planted = planted[planted["contrast"].str.startswith("group")]
     sized = planted.dropna(subset="effect_size")
@@ -94,7 +93,7 @@ def report(results: list[Record]) -> None:
 
 def main(out: Path, cores: int | None) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    jobs = [
+    jobs: list[Record] = [
         {"kind": name, "seed": 1000 * number + cohort}
         for number, (name, kind) in enumerate(KINDS.items())
         for cohort in range(kind["cohorts"])

@@ -41,7 +41,7 @@ def title_of(agent: str) -> str:
 def account_of(model: Model) -> Account:
     name, agent = model.agent_name, model.agent.agent
     own = model.task.accounts.get(name, "")
-    if name == "active_inference" or hasattr(agent, "with_scheme"):
+    if name == "active_inference" or (hasattr(agent, "with_scheme") and not own):
         return Account(title_of(name), f"{_ACTIVE_INFERENCE} {own}".strip())
     rule = headline(agent).removesuffix(".")
     source = " (Rescorla & Wagner, 1972)" if rule.startswith("Rescorla-Wagner") else ""

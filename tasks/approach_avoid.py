@@ -137,12 +137,15 @@ class ApproachAvoid(Task):
             choice,
         ]
 
-    def agents(self) -> dict[str, Agent]:
-        on_runway = self.form == "runway"
+    def _steps(self) -> np.ndarray:
+        """(position,): how far each is from the start."""
         if self.start > self.positions:
             raise ModelError(f"start={self.start} is off a runway of {self.positions} positions.")
-        start = self.start or (self.positions + 1) / 2
-        steps = abs(np.arange(1, self.positions + 1) - start) if on_runway else None
+        return abs(np.arange(1, self.positions + 1) - (self.start or (self.positions + 1) / 2))
+
+    def agents(self) -> dict[str, Agent]:
+        on_runway = self.form == "runway"
+        steps = self._steps() if on_runway else None
         declared = (DECISION_UNCERTAINTY, EMOTIONAL_CONFLICT, APPROACH_BIAS.but(free=not on_runway))
         return {
             "active_inference": ActiveInference(

@@ -86,6 +86,7 @@ class Bandit(Task):
             "expected reward against its novelty, following Smith et al. (2020)."
         ),
         "forgetting": (
+            "It chose by active inference (Smith et al., 2022). "
             "It learned each arm's outcomes as Dirichlet counts that faded on every trial, and "
             "weighed an arm's expected reward against its novelty, as a variant of the model of "
             "Smith et al. (2020)."

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -112,6 +112,13 @@ class Maze(Task):
     horizon = Setting(3, "moves that the agent looks ahead", 1)
     episodes = Setting(12, "simulated blocks, each in a layout drawn afresh", 1, 100_000)
     moves = Setting(16, "simulated moves in a block", 1, 1000)
+
+    accounts: ClassVar = {
+        "planning_as_inference": (
+            "It inferred its place and the layout, and preferred the policies under which its "
+            "preferred outcomes were likeliest, with no drive to explore."
+        ),
+    }
 
     @cached_property
     def map(self) -> Survey:

@@ -87,6 +87,7 @@ class ReversalHint(Task):
             "constant chance after each trial. A hint was worth what it revealed."
         ),
         "timing": (
+            "It chose by active inference (Smith et al., 2022). "
             "It inferred which option is good and when the next reversal was due, following "
             "Marković et al. (2022)."
         ),

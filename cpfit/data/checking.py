@@ -36,14 +36,19 @@ def check_participants(trials: Trials) -> pd.DataFrame:
     for column in trials.task.columns():
         if column.kind != "choice":
             continue
-        # Slot 0 of each axis gathers the blanks, and is dropped after counting.
         choice = (trials.table[column.role].to_numpy() - BLANK) * scored
-        for context, size in _contexts(trials, column):
-            shape = (len(lengths), size + 1, len(column.levels) + 1)
-            cells = (person * shape[1] + context) * shape[2] + choice
-            counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
-            p_values.append(_independence_p(counts[:, 1:, 1:]))
-        totals = counts.sum(axis=1)[:, 1:]
+        size = len(column.levels)
+        for context, contexts in _contexts(trials, column):
+            counts = _counts(person, context, contexts, choice, size)
+            p_values.append(_independence_p(counts))
+        if (outcome := _outcome_of(trials, column)) and len(outcome.levels) > _FEW_OUTCOMES:
+            # Staying, whatever the option, shows a link in far fewer trials than a full table.
+            last, higher = _previous(trials, choice), _halves(trials, outcome)
+            stayed = (1 + (choice == last)) * (choice > 0) * (last > 0)
+            p_values.append(
+                _independence_p(_counts(person, _previous(trials, higher), 2, stayed, 2))
+            )
+        totals = _counts(person, np.ones_like(choice), 1, choice, size)[:, 0]
         shares.append(totals.max(axis=1) / np.where(totals.any(axis=1), totals.sum(axis=1), np.nan))
 
     top_share = np.fmin.reduce(shares)
@@ -74,11 +79,12 @@ def _contexts(trials: Trials, choice: Column) -> Iterator[tuple[np.ndarray, int]
     columns, table = list(trials.task.columns()), trials.table
     position = columns.index(choice)
     last, size = table[choice.role].to_numpy() - BLANK, len(choice.levels)
-    for outcome in [c for c in columns[position:] if c.kind == "observation" and c.levels][-1:]:
-        seen, count = _coarsened(table[outcome.role].to_numpy(), outcome)
-        if count < len(outcome.levels):
+    if outcome := _outcome_of(trials, choice):
+        seen, count = table[outcome.role].to_numpy() - BLANK, len(outcome.levels)
+        if count > _FEW_OUTCOMES:  # A context for each would leave too few trials in any.
             yield _previous(trials, last), size
-        last, size = (last + size * seen) * (seen != BLANK), size * count
+            seen, count = _halves(trials, outcome), 2
+        last, size = (last + size * (seen - 1)) * (seen > 0), size * count
     yield _previous(trials, last), size
     for shown_first in columns[:position]:
         values = table[shown_first.role].to_numpy()
@@ -94,17 +100,28 @@ def _previous(trials: Trials, codes: np.ndarray) -> np.ndarray:
     return previous
 
 
-def _coarsened(seen: np.ndarray, outcome: Column) -> tuple[np.ndarray, int]:
-    """Many outcomes become the lower and the higher half, and with them comes their number.
+def _outcome_of(trials: Trials, choice: Column) -> Column | None:
+    columns = list(trials.task.columns())
+    later = [c for c in columns[columns.index(choice) :] if c.kind == "observation" and c.levels]
+    return later[-1] if later else None
 
-    A context for each would leave too few trials in any to show a link.
-    """
-    if len(outcome.levels) <= _FEW_OUTCOMES or (seen == BLANK).all():
-        return seen, len(outcome.levels)
+
+def _halves(trials: Trials, outcome: Column) -> np.ndarray:
+    """1 for an outcome below the average, 2 for one above it, and 0 for none."""
+    seen = trials.table[outcome.role].to_numpy()
     amounts = pd.to_numeric(pd.Series(outcome.levels), errors="coerce")
-    order = amounts.to_numpy() if amounts.notna().all() else np.arange(len(amounts))
-    higher = order[seen] > np.median(order[seen[seen != BLANK]])
-    return np.where(seen == BLANK, BLANK, higher), 2
+    worth = (amounts.to_numpy() if amounts.notna().all() else np.arange(len(amounts)))[seen]
+    average = worth[seen != BLANK].sum() / max(1, (seen != BLANK).sum())
+    return (1 + (worth > average)) * (seen != BLANK)
+
+
+def _counts(
+    person: np.ndarray, context: np.ndarray, contexts: int, answer: np.ndarray, answers: int
+) -> np.ndarray:
+    """(person, context, answer). Both are coded from 1, and their 0 is a blank that is dropped."""
+    shape = (person[-1] + 1, contexts + 1, answers + 1)
+    cells = (person * shape[1] + context) * shape[2] + answer
+    return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)[:, 1:, 1:]
 
 
 def _independence_p(counts: np.ndarray) -> np.ndarray:

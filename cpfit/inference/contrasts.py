@@ -129,6 +129,5 @@ def contrast_table(contrasts: Sequence[Contrast], interval: float) -> pd.DataFra
 
 
 def favours_no_effect(table: pd.DataFrame) -> pd.Series:
-    """At least three to one under the stated prior, and still so inclined under any width tried."""
-    is_small = (table["bayes_factor"] < FOR_NO_EFFECT) & (table["bayes_factor_upper"] < 1)
-    return is_small & ~table["stands"]
+    """By at least three to one, under every width of the prior that was tried."""
+    return (table["bayes_factor_upper"] < FOR_NO_EFFECT) & ~table["stands"]

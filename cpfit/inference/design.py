@@ -119,17 +119,12 @@ class Design:
     def blinded(self) -> Design:
         """The same units, drawn from one population whatever their groups and scores.
 
-        People keep a value of their own in each condition, but no condition has a common effect,
-        and a person's change is as likely to go one way as the other.
+        Each counts as a person. Sharing anything across a person's conditions would make their
+        estimates agree, or change together, whether or not their choices do.
         """
         common: dict[str, list[Product]] = {name: [] for name in self.common}
-        stated = replace(self, common=common, spread_by={}, is_blind=True)
-        varying = {
-            name: _distinct([*terms, *_varying(self.common[name], [], self.covariates)])
-            for name, terms in self.varying.items()
-        }
-        full = replace(stated, varying=varying)
-        return full if len(full.effects) <= MOST_EFFECTS else stated
+        varying = {name: common[name] for name in self.varying}
+        return replace(self, common=common, varying=varying, spread_by={}, is_blind=True)
 
     def questions(self, parameter: str) -> list[Product]:
         """The terms of its formula that the study asks about."""
@@ -154,6 +149,8 @@ class Design:
     @cached_property
     def person(self) -> np.ndarray:
         """(unit,)"""
+        if self.is_blind:
+            return np.arange(len(self.units))
         return pd.factorize(self.units["participant"])[0]
 
     @cached_property
@@ -215,7 +212,7 @@ class Design:
     def condition_of(self, parameter: str) -> Covariate | None:
         """The one factor in each of whose levels a person has their own value, if there is one."""
         match self.varying.get(parameter):
-            case [(name,)] if self.covariates[name].levels and not self.is_blind:
+            case [(name,)] if self.covariates[name].levels:
                 return self.covariates[name]
         return None
 
@@ -270,9 +267,7 @@ class Design:
     @cached_property
     def structure(self) -> Effects:
         blocks = [tuple(self.effects_of(name)) for name in self.varying]
-        if self.is_blind:  # Only people's overall levels may go together.
-            blocks = [tuple(block[0] for block in blocks)] if self.model.correlated else []
-        elif self.model.correlated:
+        if self.model.correlated:
             blocks = [tuple(range(len(self.effects)))]
         return Effects(len(self.effects), tuple(block for block in blocks if len(block) > 1))
 

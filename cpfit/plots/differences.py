@@ -87,7 +87,7 @@ def plot_differences(
     for index, ((parameter, factor), partner) in enumerate(zip(shown, partners, strict=True)):
         left, right, *third = canvas.axes[each * index : each * (index + 1)]
         medians = np.array([_median(fit, parameter, {factor.name: at}) for at in factor.levels])
-        _people_by_level(left, fit, parameter, factor, medians)
+        _people_by_level(left, fit, parameter, factor, partner, medians)
         _differences(right, fit, parameter, factor, medians)
         if partner:
             key |= _interaction(third[0], fit, parameter, factor, partner)
@@ -132,7 +132,12 @@ def _height(factor: Covariate) -> float:
 
 
 def _people_by_level(
-    axes: Axes, fit: Fit, parameter: Parameter, factor: Covariate, medians: np.ndarray
+    axes: Axes,
+    fit: Fit,
+    parameter: Parameter,
+    factor: Covariate,
+    partner: Covariate | None,
+    medians: np.ndarray,
 ) -> None:
     places, look = np.arange(len(medians)), _INK | {"marker": "_"}
     if (values := draws.of_people(fit, parameter)) is None:
@@ -143,9 +148,14 @@ def _people_by_level(
     people = pd.Series(np.median(values, axis=0)).groupby(keys, sort=False).mean().unstack()
     people = people.reindex(index=fit.units["participant"].unique(), columns=places).to_numpy()
     x = places + np.random.default_rng(0).uniform(-0.28, 0.08, (len(people), 1))
-    for index, own_look in enumerate(looks(len(places))):
-        own = ~np.isnan(people[:, index])
-        dots(axes, x[own, index], people[own, index], own_look, len(people))
+    # A group keeps its colour from panel to panel.
+    colours = np.broadcast_to(0 if factor.within else places, people.shape)
+    if partner and not partner.within:
+        each = pd.Series(partner.values).groupby(fit.units["participant"], sort=False).first()
+        colours = np.broadcast_to(each.to_numpy()[:, None], people.shape)
+    for index, own_look in enumerate(looks(colours.max() + 1)):
+        own = ~np.isnan(people) & (colours == index)
+        dots(axes, x[own], people[own], own_look, len(people))
     if factor.within:
         paths = [path[~np.isnan(path[:, 1])] for path in np.stack([x, people], axis=2)]
         alpha = float(np.interp(len(people), [20, 200], [0.45, 0.15]))
@@ -158,8 +168,7 @@ def _interaction(
 ) -> dict[str, Line2D]:
     key, count = {}, len(partner.levels)
     nudges = np.linspace(-0.12, 0.12, count)
-    # Not the first colours, which the panel of people gives to the levels of `factor`.
-    for level, look, nudge in zip(partner.levels, looks(count + 2)[2:], nudges, strict=True):
+    for level, look, nudge in zip(partner.levels, looks(count), nudges, strict=True):
         cells = [{partner.name: level, factor.name: at} for at in factor.levels]
         medians = np.array([_median(fit, parameter, cell) for cell in cells])
         places = np.arange(len(cells)) + nudge
@@ -186,5 +195,5 @@ def _differences(
     axes.fill_between(points, heights, color=GREY, alpha=0.3, linewidth=0)
     intervals(axes, [-0.08 * heights.max()], gaps, _INK)
     effect = standardised(fit, parameter, f"{factor.name}[{' - '.join(factor.levels[::-1])}]")
-    axes.set(title=effect, xlabel=f"{label(parameter)}: {names[0]}", yticks=[], ylabel="density")
+    axes.set(title=effect, xlabel=f"{label(parameter)}\n{names[0]}", yticks=[], ylabel="density")
     axes.set_ylim(-0.16 * heights.max(), None)

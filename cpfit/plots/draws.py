@@ -49,7 +49,7 @@ def about_people(fit: Fit, parameters: Iterable[Parameter]) -> str:
     names = dict.fromkeys(parameter.name for parameter in parameters)
     sentences = []
     if fit.needs_blinding and names.keys() - fit.unresolved.keys():
-        sentences.append("People were estimated without their groups, scores or conditions' means.")
+        sentences.append("People were estimated blind to their groups, scores and conditions.")
     for reason, why in _WITHOUT_PEOPLE.items():
         if absent := [words(name) for name in names if fit.unresolved.get(name) == reason]:
             sentences.append(f"People are not shown for {joined(absent)}: {why}.")

@@ -200,8 +200,8 @@ def plot_retest(
         panel.set(xlabel=x, ylabel=y, title=title)
     caption = (
         "Dots are people's posterior medians, and the dashed line is no change. r is the "
-        "model's test-retest correlation, with its 95% interval. The dots share information "
-        "across occasions, and so line up better than the true values do. "
+        "model's test-retest correlation, with its 95% interval. Each occasion's dots were "
+        "estimated apart, and their noise makes them line up less well than the true values. "
     )
     caption += draws.about_people(fit, (parameter for parameter, *_ in shown))
     return canvas.finished(caption.strip(), draws.stamp_with_people(fit))

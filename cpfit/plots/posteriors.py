@@ -132,5 +132,5 @@ def _ranked(axes: Axes, values: np.ndarray, groups: dict[str, np.ndarray]) -> li
         axes.vlines(place, lower[units], upper[units], **line)
         size = 2.5 if count < 200 else 1.8
         marks += axes.plot(place, median[units], linestyle="", ms=size, mew=0, **look)
-    axes.set_xlabel("people, sorted" + " within each group" * (len(groups) > 1))
+    axes.set_xlabel("estimates, sorted" + " within each group" * (len(groups) > 1))
     return marks

@@ -16,6 +16,8 @@ from cpfit.plots.tables import number
 if TYPE_CHECKING:
     from cpfit.inference.fit import Fit
 
+_MOST_ABSENT = 5
+
 
 def fit_verdict(fit: Fit) -> list[Answer]:
     return [convergence(fit), description(fit), findings(fit)]
@@ -92,12 +94,13 @@ def findings(fit: Fit) -> Answer:
     if len(table) == 1:
         answer = f"The 95% interval of the one effect {'excludes' if count else 'includes'} zero."
     lines = [_effect(row) for row in found.to_dict("records")]
-    if len(absent):
-        each = (
-            f"{words(row['parameter'])}, {readable(row['contrast'])} ({bayes_factor(row)})"
-            for row in absent.to_dict("records")
-        )
-        lines.append(f"The Bayes factors favour no effect on: {'; '.join(each)}.")
+    lines += [
+        f"The data favour no effect on {words(row['parameter'])} of {readable(row['contrast'])}. "
+        f"The difference is {_estimate(row)}; Bayes factor {bayes_factor(row)}."
+        for row in absent[:_MOST_ABSENT].to_dict("records")
+    ]
+    if len(absent) > _MOST_ABSENT:
+        lines.append(f"They favour none for {len(absent) - _MOST_ABSENT} more, in the table.")
     if undecided := len(table) - count - len(absent):
         lines.append(f"The data leave {counted(undecided, 'effect')} undecided.")
     if plain := table.loc[table["measure"].isna(), "parameter"].unique().tolist():
