@@ -19,13 +19,13 @@ from cpfit.inference.contrasts import favours_no_effect
 from cpfit.studies import ledger
 from cpfit.studies.workers import Record, run_jobs
 
-SIZE, TRIALS = 40, 120
+SIZE, TRIALS = 32, 100
 SAMPLING: dict[str, Any] = {"chains": 2, "draws": 600, "cores": 1, "progress": False}
-PLANTED, PLANTED_D = "policy_precision", -1.5
+PLANTED, PLANTED_D = "policy_precision", -2.0
 KINDS: dict[str, dict[str, Any]] = {
     "sham, spread 0.5": {"cohorts": 100, "spread": 0.5, "effects": {}},
     "sham, spread 0.02": {"cohorts": 100, "spread": 0.02, "effects": {}},
-    "planted": {"cohorts": 30, "spread": 0.5, "effects": {f"{PLANTED}:patient": PLANTED_D}},
+    "planted": {"cohorts": 20, "spread": 0.5, "effects": {f"{PLANTED}:patient": PLANTED_D}},
 }
 
 

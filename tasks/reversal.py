@@ -69,7 +69,9 @@ class Reversal(Task):
         "active_inference": (
             "Its hidden state was which option is good. It expected that option to win and the "
             "others to lose, and another option to become the good one with a constant chance "
-            "after each trial."
+            "after each trial. Its preference for a "
+            "win was scaled so that an outcome bias changed what it learned from wins and losses, "
+            "but not what the good option was worth to it."
         ),
     }
 
@@ -90,12 +92,16 @@ class Reversal(Task):
             carry=True,
         )
         chose_good = np.eye(self.options)
+        # A bias narrows the gap between the options' chances of a win by this factor. C makes up
+        # for it, or the bias would pass for a lower policy_precision.
+        accuracy, odds = p.outcome_accuracy, xp.exp(p.outcome_bias)
+        narrowing = 1 + accuracy * (1 - accuracy) * (odds + 1 / odds - 2)
         outcome = Modality(
             "outcome",
             ("loss", "win"),
-            A=biased_A(p.outcome_bias, noisy_A(p.outcome_accuracy, [1 - chose_good, chose_good])),
+            A=biased_A(p.outcome_bias, noisy_A(accuracy, [1 - chose_good, chose_good])),
             given=("good", ACTION),
-            C=precise_C(p.preference_precision, [0, 1]),
+            C=precise_C(narrowing * p.preference_precision, [0, 1]),
         )
         return POMDP(
             factors=[good],

@@ -68,7 +68,11 @@ def test_a_bias_in_A_moves_the_logit_of_a_win_whichever_option_is_good():
 
     belief, expected = np.array([0.5, 0.5]), []
     for choice, won in zip(choices, wins, strict=True):
-        worth = 3 * win @ belief + entropy(win @ belief) - entropy(win) @ belief
+        worth = (
+            3 * (2 * accuracy - 1) / np.ptp(win) * win @ belief
+            + entropy(win @ belief)
+            - entropy(win) @ belief
+        )
         expected.append(expit(2 * (worth[0] - worth[1])))
         belief = belief * (win[choice] if won else 1 - win[choice])
         belief = (belief * (1 - hazard) + belief[::-1] * hazard) / belief.sum()
