@@ -20,6 +20,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from timing import REVERSAL
+
 import cpfit
 from cpfit.registry import task_names
 
@@ -36,7 +38,8 @@ def in_python(task: str, size: int, method: str) -> Steps:
     from cpfit.data.checking import check_participants
 
     made: dict[str, Any] = {}
-    model, quiet = partial(cpfit.Model, task), {"progress": False, "cores": 1, "random_seed": 7}
+    model = partial(cpfit.Model, task, **REVERSAL if task == "reversal" else {})
+    quiet = {"progress": False, "cores": 1, "random_seed": 7}
     yield lambda: cpfit.simulate(model(), size, random_seed=7).write("cohort")
     yield lambda: check_participants(cpfit.read_trials("cohort/trials.csv", task))
     trials = cpfit.read_trials("cohort/trials.csv", task)
@@ -51,10 +54,14 @@ def in_python(task: str, size: int, method: str) -> Steps:
 
 
 def by_command(task: str, size: int, method: str) -> Steps:
-    data = f"{task} cohort/trials.csv"
+    model = task
+    if task == "reversal":
+        model += "".join(f" --free {name}" for name in REVERSAL["free"])
+        model += "".join(f" --fix {name}={value}" for name, value in REVERSAL["fix"].items())
+    data = f"{model} cohort/trials.csv"
     for line in (
-        f"simulate {task} --size {size} --seed 7 --out cohort",
-        f"check {data}",
+        f"simulate {model} --size {size} --seed 7 --out cohort",
+        f"check {task} cohort/trials.csv",
         f"loglik {data}",
         f"prior {data} --out prior",
         f"estimate {data} --out estimates",

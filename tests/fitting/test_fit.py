@@ -203,8 +203,9 @@ def test_ctrl_c_while_sampling_leaves_nothing_behind(cohort, fit, tmp_path):
 
 
 def test_a_real_cohort_converges_with_default_settings(real_data):
-    fit = cpfit.Model("reversal").fit(
-        real_data / "reversal_zorowitz2023/trials.csv", random_seed=1, progress=False
-    )
+    path = real_data / "reversal_bids_fitzgerald2017/trials.csv"
+    trials = cpfit.read_trials(path, "reversal", columns={"choice": "condchosen"})
+    fit = cpfit.Model("reversal").fit(trials, random_seed=1, progress=False)
     assert fit.converged
-    assert (fit.diagnostics["participants"], fit.diagnostics["trials"]) == (406, 36540)
+    assert (fit.diagnostics["participants"], fit.diagnostics["trials"]) == (79, 10112)
+    assert "policy_precision" not in fit.unresolved
