@@ -13,7 +13,7 @@ LARGEST_BAYES_FACTOR = 1000.0
 """Beyond this, zero lies where there are no draws, and the factor is only known to be large."""
 FOR_NO_EFFECT = 1 / 3
 _PRIOR_WIDTHS = np.geomspace(0.5, 2, 5)
-_JOINT_LEVEL = 0.95
+_JOINT_LEVEL, _LEANING = 0.95, 0.9
 
 
 @dataclass(frozen=True)
@@ -129,5 +129,9 @@ def contrast_table(contrasts: Sequence[Contrast], interval: float) -> pd.DataFra
 
 
 def favours_no_effect(table: pd.DataFrame) -> pd.Series:
-    """By at least three to one, under every width of the prior that was tried."""
-    return (table["bayes_factor_upper"] < FOR_NO_EFFECT) & ~table["stands"]
+    """By at least three to one, under every width of the prior that was tried.
+
+    In a large study even an estimate that leans well to one side can pass that, only because the
+    prior expected more. Such an effect is left undecided.
+    """
+    return (table["bayes_factor_upper"] < FOR_NO_EFFECT) & (table["p_direction"] < _LEANING)

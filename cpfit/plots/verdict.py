@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cpfit.data.messages import counted
 from cpfit.inference.contrasts import LARGEST_BAYES_FACTOR, favours_no_effect
 from cpfit.plots.draws import readable
+from cpfit.plots.marks import with_interval
 from cpfit.plots.methods import mixing
 from cpfit.plots.page import Answer
 from cpfit.plots.style import joined, words
@@ -94,11 +95,7 @@ def findings(fit: Fit) -> Answer:
     if len(table) == 1:
         answer = f"The 95% interval of the one effect {'excludes' if count else 'includes'} zero."
     lines = [_effect(row) for row in found.to_dict("records")]
-    lines += [
-        f"The data favour no effect on {words(row['parameter'])} of {readable(row['contrast'])}. "
-        f"The difference is {_estimate(row)}; Bayes factor {bayes_factor(row)}."
-        for row in absent[:_MOST_ABSENT].to_dict("records")
-    ]
+    lines += [_no_effect(row) for row in absent[:_MOST_ABSENT].to_dict("records")]
     if len(absent) > _MOST_ABSENT:
         lines.append(f"They favour none for {len(absent) - _MOST_ABSENT} more, in the table.")
     if undecided := len(table) - count - len(absent):
@@ -125,6 +122,17 @@ def bayes_factor(row: Mapping[str, Any]) -> str:
 def _estimate(row: Mapping[str, Any], sign: int = 1) -> str:
     lower, upper = sorted((sign * row["lower"], sign * row["upper"]))
     return f"{number(sign * row['mean'])} (95% interval {number(lower)} to {number(upper)})"
+
+
+def _no_effect(row: Mapping[str, Any]) -> str:
+    size = f"the difference is {_estimate(row)}"
+    if row["measure"] in ("d", "r"):
+        numbers = (row[f"effect_{part}"] for part in ("size", "lower", "upper"))
+        size = with_interval(row["measure"], *numbers)
+    return (
+        f"The data favour no effect on {words(row['parameter'])} ({readable(row['contrast'])}): "
+        f"{size}; Bayes factor {bayes_factor(row)}."
+    )
 
 
 def _effect(row: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from scipy import stats
 
 import cpfit
 from cpfit import plots
-from cpfit.inference.contrasts import bayes_factors, simultaneous_intervals
+from cpfit.inference.contrasts import bayes_factors, favours_no_effect, simultaneous_intervals
 from cpfit.plots.verdict import findings
 
 SIZE = 32
@@ -38,6 +38,13 @@ def test_a_planted_effect_stands_under_nuts(by_nuts):
     assert planted["bayes_factor_lower"] > 10
     assert planted["effect_lower"] < -2 < planted["effect_upper"]
     assert "Policy precision is lower in group patient than in control" in str(findings(by_nuts))
+
+
+def test_no_effect_is_a_result_only_if_the_evidence_is_sturdy(by_nuts):
+    table = pd.DataFrame({"bayes_factor_upper": [0.2, 0.5, 0.2], "p_direction": [0.6, 0.6, 0.95]})
+    assert favours_no_effect(table).tolist() == [True, False, False]
+    named = str(findings(by_nuts)).count("favour no effect")
+    assert named == favours_no_effect(by_nuts.contrasts()).sum() > 0
 
 
 def test_what_the_data_do_not_resolve_has_no_d_and_no_dots(by_nuts):
