@@ -94,7 +94,7 @@ def test_habits_that_are_off_cost_no_operation(agent):
 
 def test_an_impossible_observation_is_reported_through_the_wrapper():
     trials = pd.DataFrame({"participant": "a", "choice": 2, "outcome": [1] * 20 + [0]})
-    model = cpfit.Model("reversal", fix={"outcome_accuracy": 1, "hazard": 0})
+    model = cpfit.Model("reversal", fix={"outcome_accuracy": 1, "outcome_bias": 0, "hazard": 0})
     with pytest.raises(cpfit.ModelError, match="trial 21"):
         model.loglik(trials)
 
