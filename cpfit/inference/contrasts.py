@@ -30,6 +30,17 @@ class Contrast:
     """Either "d" or "r"; or "" where people are not known to differ, so that neither exists."""
     spread: float
     """The posterior root mean square of the SD between people."""
+    simultaneous: np.ndarray
+    """The ends of its link-scale interval, widened to allow for all of the fit's questions."""
+
+    @property
+    def stands(self) -> bool:
+        return bool(self.simultaneous[0] > 0 or self.simultaneous[1] < 0)
+
+    def size(self, interval: float = 0.95) -> np.ndarray:
+        """Its d or r: the median, and the ends of the interval."""
+        shares = [0.5, (1 - interval) / 2, (1 + interval) / 2]
+        return self.standardised(np.quantile(self.link, shares))
 
     def standardised(self, link: np.ndarray) -> np.ndarray:
         """Each draw's own spread would do as the unit, were it never near zero."""
@@ -39,23 +50,28 @@ class Contrast:
 def read_contrasts(draws: xr.Dataset, unresolved: Collection[str]) -> list[Contrast]:
     """From a fit's group `contrasts`. The `unresolved` parameters get no effect size."""
     found = {(v.parameter, v.attrs.get("contrast"), v.measure): v for v in draws.values()}
+    links = [v for v in draws.values() if v.measure == "link"]
+    if not links:
+        return []
+    joint = simultaneous_intervals(np.column_stack([link.values.ravel() for link in links]))
     contrasts = []
-    for (parameter, name, measure), link in found.items():
-        if measure == "link":
-            difference = found[parameter, name, "difference"]
-            spread = None if parameter in unresolved else found.get((parameter, None, "spread"))
-            contrasts.append(
-                Contrast(
-                    parameter,
-                    link.contrast,
-                    difference.scale,
-                    difference,
-                    link.values.ravel(),
-                    link.prior_sd,
-                    "" if spread is None else link.standardised,
-                    np.nan if spread is None else np.sqrt(np.mean(spread.values**2)),
-                )
+    for link, ends in zip(links, joint.T, strict=True):
+        parameter = link.parameter
+        difference = found[parameter, link.contrast, "difference"]
+        spread = None if parameter in unresolved else found.get((parameter, None, "spread"))
+        contrasts.append(
+            Contrast(
+                parameter,
+                link.contrast,
+                difference.scale,
+                difference,
+                link.values.ravel(),
+                link.prior_sd,
+                "" if spread is None else link.standardised,
+                np.nan if spread is None else np.sqrt(np.mean(spread.values**2)),
+                ends,
             )
+        )
     return contrasts
 
 
@@ -98,15 +114,11 @@ def _log_density_at_zero(draws: np.ndarray) -> float:
 
 
 def contrast_table(contrasts: Sequence[Contrast], interval: float) -> pd.DataFrame:
-    if not contrasts:
-        return pd.DataFrame()
-    joint = simultaneous_intervals(np.column_stack([contrast.link for contrast in contrasts]))
     rows = []
-    for contrast, (lowest, highest) in zip(contrasts, joint.T, strict=True):
+    for contrast in contrasts:
         positive = float((contrast.link > 0).mean())
         numbers = summarise(contrast.difference, interval)
-        shares = [0.5, (1 - interval) / 2, (1 + interval) / 2]
-        size, lower, upper = contrast.standardised(np.quantile(contrast.link, shares))
+        size, lower, upper = contrast.size(interval)
         factors = bayes_factors(contrast.link, contrast.prior_sd, _PRIOR_WIDTHS)
         rows.append(
             {
@@ -119,7 +131,7 @@ def contrast_table(contrasts: Sequence[Contrast], interval: float) -> pd.DataFra
                 "effect_size": size,
                 "effect_lower": lower,
                 "effect_upper": upper,
-                "stands": bool(lowest > 0 or highest < 0),
+                "stands": contrast.stands,
                 "bayes_factor": factors[len(factors) // 2],
                 "bayes_factor_lower": factors.min(),
                 "bayes_factor_upper": factors.max(),

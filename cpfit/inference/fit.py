@@ -152,6 +152,11 @@ class Fit:
         saved = self.record.get("covariates", ())
         return [Covariate(**c | {"values": np.array(c["values"])}) for c in saved]
 
+    @property
+    def covariates_asked_about(self) -> list[Covariate]:
+        """Without those that are only adjusted for."""
+        return [c for c in self.covariates if c.name not in self.record["design"]["adjusted"]]
+
     @cached_property
     def likelihood(self) -> Likelihood:
         """Compiled again, with a sequence for each of `units`. It takes `link_values`."""
@@ -279,7 +284,7 @@ class Fit:
             table = table.assign(warning=self.blind_warning)
         return self.flagged(table)
 
-    @property
+    @cached_property
     def effects(self) -> list[Contrast]:
         """The draws behind each row of `contrasts`."""
         return read_contrasts(self.draws("contrasts"), self.unresolved)

@@ -48,12 +48,12 @@ def sample(
             groups["posterior"], groups["sample_stats"]["diverging"], pilot.cores
         )
         if not convergence.faults or len(runs) == options.most_runs:
-            done: dict[str, Any] = {
+            done = {
                 "sampler": name,
                 "start": start,
                 "runs": [run._asdict() for run in runs],
+                "split_people": sampler.split_people,
             }
-            done |= {"split_people": sampler.split_people}
             return groups, convergence.diagnostics(convergence.warning(run)), done
         runs.append(convergence.next_run(run))
         # Divergences bias the draws, so those go. Chains that disagree stay: sampling afresh

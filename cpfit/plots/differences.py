@@ -101,7 +101,7 @@ def plot_differences(
 
 
 def _caption(fit: Fit, shown: list[tuple[Parameter, Covariate]], has_interaction: bool) -> str:
-    drawn = [factor for p, factor in shown if draws.of_people(fit, p) is not None]
+    drawn = [factor for p, factor in shown if draws.shows_people(fit, p)]
     sentences = [f"Black: the model's median at each level, and the differences; {INTERVALS}."]
     if drawn:
         sentences.append("Coloured dots are people's posterior medians.")

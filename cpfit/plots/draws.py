@@ -35,9 +35,13 @@ def free_parameters(fit: Fit, names: Names = None) -> list[Parameter]:
     return [known[name] for name in names]
 
 
+def shows_people(fit: Fit, parameter: Parameter) -> bool:
+    return fit.has_individuals and parameter.name not in fit.unresolved
+
+
 def of_people(fit: Fit, parameter: Parameter) -> np.ndarray | None:
     """(draw, unit): blind to the formula, on the natural scale. None if they must not be drawn."""
-    if parameter.name in fit.unresolved or not fit.has_individuals:
+    if not shows_people(fit, parameter):
         return None
     return np.concatenate(fit.individuals()[parameter.name].values)
 
@@ -96,8 +100,8 @@ def scores(fit: Fit, by: str | None = None) -> list[Covariate]:
 
 
 def _asked_about(fit: Fit, by: str | None) -> list[Covariate]:
-    adjusted = fit.record["design"]["adjusted"]
-    return [c for c in fit.covariates if c.name == by or c.name not in adjusted]
+    """A covariate that is only adjusted for is drawn only when it is named."""
+    return fit.covariates_asked_about if by is None else fit.covariates
 
 
 def _only(covariates: list[Covariate], name: str | None, kind: str) -> list[Covariate]:

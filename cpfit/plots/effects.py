@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from cpfit.errors import CpfitError
-from cpfit.inference.contrasts import simultaneous_intervals
 from cpfit.inference.covariates import Covariate
 from cpfit.parameters import Parameter
 from cpfit.plots import draws
@@ -62,8 +61,7 @@ def standardised(fit: Fit, parameter: Parameter, contrast: str) -> str:
     """Such as "d = 0.52 [0.10, 0.93]". Empty where people are not known to differ."""
     for effect in fit.effects:
         if (effect.parameter, effect.name) == (parameter.name, contrast) and effect.measure:
-            sizes = effect.standardised(np.quantile(effect.link, _QUANTILES))
-            return with_interval(effect.measure, *sizes)
+            return with_interval(effect.measure, *effect.size())
     return ""
 
 
@@ -115,22 +113,20 @@ def plot_contrasts(
     """One panel with every difference, slope and interaction, and whether it stands."""
     require(effects := fit.effects, "effect", "~ group")
     labels = {p.name: label(p) for p in draws.free_parameters(fit, parameters)}
-    joint = simultaneous_intervals(np.column_stack([effect.link for effect in effects]))
-    shown = [pair for pair in zip(effects, joint.T, strict=True) if pair[0].parameter in labels]
+    shown = [effect for effect in effects if effect.parameter in labels]
     require(shown, "effect on those parameters", "~ group")
     canvas = Canvas.of(axes, 1, 0.7 + 0.28 * len(shown), width=width or "double")
     [panel], most = canvas.axes, 26 if width == "single" else 60
     panel.axvline(0, **GUIDE)
     names = []
-    for row, (effect, ends) in enumerate(shown):
-        stands = ends[0] > 0 or ends[1] < 0
+    for row, effect in enumerate(shown):
         if effect.measure:
-            median, *own = effect.standardised(np.quantile(effect.link, _QUANTILES))
-            panel.hlines(row, *effect.standardised(ends), color=BLUE, linewidth=0.8)
+            median, *own = effect.size()
+            panel.hlines(row, *effect.standardised(effect.simultaneous), color=BLUE, linewidth=0.8)
             panel.hlines(row, *own, color=BLUE, linewidth=2.4)
-            panel.plot(median, row, "o", color=BLUE, ms=5, mfc=BLUE if stands else "white")
+            panel.plot(median, row, "o", color=BLUE, ms=5, mfc=BLUE if effect.stands else "white")
         else:
-            _unstandardised(panel, row, np.quantile(effect.difference, _QUANTILES), stands)
+            _unstandardised(panel, row, np.quantile(effect.difference, _QUANTILES), effect.stands)
         contrast = short(draws.readable(effect.name), most - 4)
         measure = f" ({effect.measure})" if effect.measure else ""
         names.append(f"{short(labels[effect.parameter], most)}\n{contrast}{measure}")
@@ -146,7 +142,7 @@ def plot_contrasts(
         f"are 95% intervals. Thin lines hold all {len(effects)} effects at once with a probability "
         "of 95%, and a dot is filled if its thin line excludes zero."
     )
-    if not all(effect.measure for effect, _ in shown):
+    if not all(effect.measure for effect in shown):
         caption += (
             " Where people are not known to differ there is no SD to divide by, and the plain "
             "difference is written with its 95% interval; in bold if it stands."

@@ -99,7 +99,7 @@ def effects_table(fit: Fit) -> pd.DataFrame:
 def estimates(fit: Fit) -> list[Section]:
     if not fit.parameters:
         return []
-    drawable = [p for p in fit.parameters if draws.of_people(fit, p) is not None]
+    drawable = [p for p in fit.parameters if draws.shows_people(fit, p)]
     grouped, sloped = [], []
     for factor in sorted(draws.factors(fit), key=lambda factor: factor.within):
         own = [parameter for parameter, _ in differences.differences(fit, factor.name)]

@@ -20,7 +20,7 @@ def run_check(fit: Fit, schedule: Headers | None) -> dict[str, Any]:
     """The check as JSON values, or the reason why there is none."""
     seed = fit.record["sampling"]["seed"]
     # Groups of people come before conditions, and those before the halves of a score.
-    asked = [c for c in fit.covariates if c.name not in fit.record["design"]["adjusted"]]
+    asked = fit.covariates_asked_about
     by = next((c.name for c in sorted(asked, key=lambda c: (not c.levels, c.within))), None)
     try:
         check = posterior_predictive(

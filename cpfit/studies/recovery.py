@@ -102,10 +102,9 @@ class Recovery(Study):
     def cautions(self) -> list[str]:
         if self.fit is None:
             return super().cautions
-        refitted = "The fit failed at first, and NUTS ran again." * self.results[0].get(
-            "refitted", 0
-        )
-        lines = refitted, self.fit.notice, self.fit.blind_warning
+        lines = [self.fit.notice, self.fit.blind_warning]
+        if self.results[0].get("refitted"):
+            lines.insert(0, "The fit failed at first, and NUTS ran again.")
         return [*self.record["cautions"], *filter(None, lines)]
 
     @property
