@@ -263,9 +263,12 @@ class Fit:
         if not self.converged:
             warnings.warn(self.warning, ConvergenceWarning, stacklevel=3)
 
-    def flagged(self, table: pd.DataFrame) -> pd.DataFrame:
-        """`table`, with a `warning` column if the fit has not converged."""
-        return table if self.converged else table.assign(warning=self.warning)
+    def flagged(self, table: pd.DataFrame, blind: bool = False) -> pd.DataFrame:
+        """`table`, with a `warning` column if the fit has not converged. One that is `blind`
+        also rests on the blind fit."""
+        if not self.converged:
+            return table.assign(warning=self.warning)
+        return table.assign(warning=self.blind_warning) if blind and self.blind_warning else table
 
     def group_summary(self, interval: float = 0.95) -> pd.DataFrame:
         """Each group median, coefficient, spread and correlation. Intervals are equal-tailed."""
@@ -280,9 +283,7 @@ class Fit:
         them. False gives the formula's own estimates, which must not be.
         """
         table = summaries.of_individuals(self.individuals(blind), self.units, interval)
-        if blind and self.blind_warning:
-            table = table.assign(warning=self.blind_warning)
-        return self.flagged(table)
+        return self.flagged(table, blind)
 
     @cached_property
     def effects(self) -> list[Contrast]:

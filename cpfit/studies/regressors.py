@@ -40,7 +40,7 @@ def regressors(
     if trials.source is not None:
         # Line 0 marks a missed trial that the files leave out altogether.
         table = table[table["source_line"] > 0].sort_values(["source_file", "source_line"])
-    return fit.flagged(table.reset_index(drop=True))
+    return fit.flagged(table.reset_index(drop=True), blind=True)
 
 
 def opened(fit: Fit | str | Path, task: TaskLike | None) -> Fit:

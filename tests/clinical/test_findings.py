@@ -68,6 +68,10 @@ def test_the_formulas_own_estimates_stay_in_idata(by_nuts, tmp_path):
     own = again.individual_summary(blind=False).query("parameter == 'hazard'")["mean"]
     np.testing.assert_allclose(own, again.idata["posterior"]["hazard"].mean(("chain", "draw")))
     assert not again.blind_warning
+    again.record["blind"]["diagnostics"]["warning"] = "NOT CONVERGED"
+    assert "warning" in again.individual_summary()
+    assert "warning" in cpfit.regressors(again, 2)
+    assert "warning" not in again.contrasts()
 
 
 def test_peoples_estimates_are_the_same_whatever_their_labels(study):
